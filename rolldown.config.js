@@ -1,0 +1,14 @@
+import { defineConfig } from 'rolldown';
+
+export default defineConfig({
+  input: {
+    index: 'src/cluster/index.ts',
+    cli: 'src/cli/main.ts',
+    // Programs that run in another thread or process; source finds them with distFile().
+    'sqlite-worker': 'src/store/sqlite-worker.ts',
+  },
+  platform: 'node',
+  external: ['libsql', '@lydell/node-pty'],
+  transform: { target: 'node20.19' },
+  output: { dir: 'dist', chunkFileNames: 'chunks/[name]-[hash].js', comments: { jsdoc: false } },
+});

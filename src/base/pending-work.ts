@@ -1,0 +1,32 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
+/** The work of one cluster that has begun and not ended. Waiting for a timer is not work. */
+export class PendingWork {
+  readonly #open = new Set<{ label: string }>();
+  #waiting: (() => void)[] = [];
+
+  /** Returns the function that ends this piece of work. Calling it twice is harmless. */
+  begin(label: string): () => void {
+    const work = { label };
+    this.#open.add(work);
+    return () => {
+      if (this.#open.delete(work) && this.#open.size === 0) this.#waiting.splice(0).forEach((wake) => wake());
+    };
+  }
+
+  track<T>(label: string, work: Promise<T>): Promise<T> {
+    return work.finally(this.begin(label));
+  }
+
+  get labels(): string[] {
+    return [...this.#open].map(({ label }) => label);
+  }
+
+  /** Resolves once nothing is pending, and nothing began in the following turn of the event loop. */
+  async settled(): Promise<void> {
+    do {
+      if (this.#open.size > 0) await new Promise<void>((resolve) => this.#waiting.push(resolve));
+      await nextTurn();
+    } while (this.#open.size > 0);
+  }
+}
