@@ -1,0 +1,76 @@
+import type { Frozen } from '../base/json.ts';
+import type { ObjectMeta } from './generated/meta-v1.ts';
+
+export interface KubeObject {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta;
+}
+
+/** An object of a kind that has no TypeScript type. */
+export interface UntypedObject extends KubeObject {
+  [field: string]: unknown;
+}
+
+export interface KindName {
+  readonly apiVersion: string;
+  readonly kind: string;
+  /** Without these two, a client asks the cluster's discovery. */
+  readonly plural?: string;
+  readonly namespaced?: boolean;
+}
+
+/** Names a kind at run time, and carries its type: `client.get(Deployment, 'web')` is a Deployment. */
+export interface Kind<T extends KubeObject = UntypedObject> extends KindName {
+  /** Makes an object of this kind: `ConfigMap.of({ metadata: { name: 'settings' } })`. */
+  of(fields: Frozen<Omit<T, 'apiVersion' | 'kind'>>): T;
+}
+
+export function kindOf<T extends KubeObject = UntypedObject>(name: KindName): Kind<T> {
+  return { ...name, of: (fields) => ({ apiVersion: name.apiVersion, kind: name.kind, ...fields }) as unknown as T };
+}
+
+type BuiltInApiVersion = 'v1' | `${'apps' | 'batch' | 'autoscaling' | 'policy'}/${string}` | `${string}.k8s.io/v1`;
+
+/** As the server holds it: a built-in kind that has a spec or a status always has both, if only as `{}`. */
+export type Complete<T extends KubeObject> = T &
+  (T['apiVersion'] extends BuiltInApiVersion ? Required<Pick<T, keyof T & ('spec' | 'status')>> : unknown);
+
+/** An object that came from the server. */
+export type Stored<T extends KubeObject = KubeObject> = Complete<T> & {
+  metadata: { name: string; uid: string; resourceVersion: string; creationTimestamp: string };
+};
+
+/** A stored object that others hold too, as in an informer. `clone` it to change it. */
+export type Shared<T extends KubeObject = KubeObject> = Frozen<Complete<T>> & {
+  readonly metadata: Frozen<Stored['metadata']>;
+};
+
+export interface ObjectName {
+  readonly name: string;
+  readonly namespace?: string | undefined;
+}
+
+/** `namespace/name`, or `name` alone for an object outside namespaces. */
+export function keyOf({ namespace, name }: Partial<ObjectName>): string {
+  return namespace ? `${namespace}/${name}` : (name ?? '');
+}
+
+export function splitApiVersion(apiVersion: string): { group: string; version: string } {
+  const slash = apiVersion.indexOf('/');
+  return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) };
+}
+
+export function joinApiVersion(group: string, version: string): string {
+  return group ? `${group}/${version}` : version;
+}
+
+/** `/api/v1` or `/apis/GROUP/VERSION`. */
+export function apiRootOf(apiVersion: string): string {
+  return apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
+}
+
+/** `deployments.apps`, or `pods` in the core group. */
+export function qualifiedName(name: string, group: string): string {
+  return group ? `${name}.${group}` : name;
+}

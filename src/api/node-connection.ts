@@ -1,0 +1,62 @@
+// The way from the API server back to a node: a direct call in the process, or the kubelet's routes on another host.
+import type { Duplex, Readable, Writable } from 'node:stream';
+
+export interface PodAddress {
+  readonly namespace: string;
+  readonly pod: string;
+}
+
+export interface ContainerAddress extends PodAddress {
+  readonly container: string;
+}
+
+export interface LogOptions {
+  readonly follow?: boolean;
+  readonly previous?: boolean;
+  readonly timestamps?: boolean;
+  readonly tailLines?: number;
+  /** Milliseconds since 1970. */
+  readonly since?: number;
+  readonly limitBytes?: number;
+}
+
+export interface TerminalSize {
+  readonly columns: number;
+  readonly rows: number;
+}
+
+/** The caller's ends of a process. The callee honours back-pressure, and leaves ending stdout and stderr to the caller. */
+export interface ProcessStreams {
+  readonly stdin?: Readable;
+  readonly stdout?: Writable;
+  readonly stderr?: Writable;
+  readonly tty?: boolean;
+  readonly sizes?: AsyncIterable<TerminalSize>;
+  /** The caller has gone. */
+  readonly signal: AbortSignal;
+}
+
+export interface Usage {
+  readonly cpuNanoCores: number;
+  readonly memoryBytes: number;
+}
+
+export interface NodeStats {
+  /** The span over which CPU use was averaged. */
+  readonly windowMs: number;
+  readonly node: Usage;
+  readonly pods: readonly (PodAddress & { readonly containers: readonly (Usage & { readonly name: string })[] })[];
+}
+
+/** An ApiError that a method throws reaches the client as it is. */
+export interface NodeConnection {
+  logs(container: ContainerAddress, options: LogOptions, signal: AbortSignal): Promise<Readable>;
+  /** Resolves with the exit code once all output is written. */
+  exec(container: ContainerAddress, command: readonly string[], streams: ProcessStreams): Promise<number>;
+  attach(container: ContainerAddress, streams: ProcessStreams): Promise<void>;
+  /** A TCP connection to the pod's own loopback, as port-forward makes it. */
+  forward(pod: PodAddress, port: number): Promise<Duplex>;
+  /** A TCP connection from the node to a pod's address. */
+  dial(ip: string, port: number): Promise<Duplex>;
+  stats(): Promise<NodeStats>;
+}

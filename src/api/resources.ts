@@ -1,0 +1,5 @@
+import resourceRows from './generated/resources.json' with { type: 'json' };
+import type { ResourceRow } from './tables.ts';
+
+/** What Kubernetes 1.34 serves by default, in the order of its discovery. */
+export const builtInResources: readonly ResourceRow[] = resourceRows;
