@@ -1,0 +1,15 @@
+import type { Environment } from '../base/environment.ts';
+import type { Client } from '../client/client.ts';
+import { Informers } from './informers.ts';
+
+/** What a controller, the scheduler or a node agent works with, on any cluster. */
+export interface ControllerContext extends Environment {
+  /** Before each reconcile, `informers` have caught up with what was written through it. */
+  readonly client: Client;
+  readonly informers: Informers;
+}
+
+export function createControllerContext(client: Client, environment: Environment): ControllerContext {
+  const informers = new Informers(client, environment);
+  return { ...environment, informers, client: client.with({ onWrite: (object) => informers.noteWrite(object) }) };
+}

@@ -1,0 +1,120 @@
+import { hasReason } from '../api/errors.ts';
+import { Event, type EventSource, type ObjectReference } from '../api/generated/core-v1.ts';
+import type { KubeObject } from '../api/kind.ts';
+import { referenceTo } from '../api/owners.ts';
+import { timestamp } from '../api/time.ts';
+import type { Environment } from '../base/environment.ts';
+import type { Frozen } from '../base/json.ts';
+import type { Client } from '../client/client.ts';
+import { WorkQueue } from './work-queue.ts';
+
+interface Series {
+  readonly event: Event;
+  written: boolean;
+}
+
+/** What was lately said about one object. */
+interface History {
+  /** Each Event costs one, and one comes back every five minutes, so that a busy object cannot flood the store. */
+  allowance: number;
+  allowanceAt: number;
+  readonly series: Map<string, Series>;
+}
+
+const burst = 25;
+const refillMs = 300_000;
+const similarBeforeCombining = 9;
+const rememberedObjects = 4096;
+
+/** Writes Events in the background. A repeated Event raises the count of the first. */
+export class EventRecorder {
+  readonly #context: Environment & { readonly client: Client };
+  readonly #source: EventSource;
+  readonly #histories = new Map<string, History>();
+  readonly #queue: WorkQueue<Series>;
+  #lastSerial = 0n;
+
+  constructor(context: Environment & { readonly client: Client }, source: string | EventSource) {
+    this.#context = context;
+    this.#source = typeof source === 'string' ? { component: source } : source;
+    this.#queue = new WorkQueue(context, {
+      name: 'event recorder',
+      keyOf: ({ event }) => event.metadata.name ?? '',
+      work: (series) => this.#write(series),
+      workers: 32,
+    });
+  }
+
+  /** `fieldPath` names a part of the object, such as `spec.containers{web}`. */
+  normal(object: Frozen<KubeObject>, reason: string, message: string, fieldPath?: string): void {
+    this.#record({ ...referenceTo(object), fieldPath }, 'Normal', reason, message);
+  }
+
+  warning(object: Frozen<KubeObject>, reason: string, message: string, fieldPath?: string): void {
+    this.#record({ ...referenceTo(object), fieldPath }, 'Warning', reason, message);
+  }
+
+  #record(involvedObject: ObjectReference, type: string, reason: string, message: string): void {
+    const now = this.#context.clock.now();
+    const history = this.#historyOf(`${involvedObject.uid ?? involvedObject.name} ${type}`, now);
+    if (history.allowance < 1) return;
+    history.allowance--;
+
+    const topic = `${reason}\n${involvedObject.fieldPath}\n`;
+    const similar = [...history.series.keys()].filter((key) => key.startsWith(topic)).length;
+    const combined = similar >= similarBeforeCombining && !history.series.has(topic + message);
+    const key = combined ? topic : topic + message;
+    const series = history.series.get(key) ?? {
+      event: this.#newEvent(involvedObject, type, reason, now),
+      written: false,
+    };
+    history.series.set(key, series);
+    series.event.message = combined ? `(combined from similar events): ${message}` : message;
+    series.event.count = (series.event.count ?? 0) + 1;
+    series.event.lastTimestamp = timestamp(now);
+    this.#queue.add(series);
+  }
+
+  #historyOf(key: string, now: number): History {
+    const history = this.#histories.get(key) ?? { allowance: burst, allowanceAt: now, series: new Map() };
+    history.allowance = Math.min(burst, history.allowance + (now - history.allowanceAt) / refillMs);
+    history.allowanceAt = now;
+    this.#histories.delete(key);
+    this.#histories.set(key, history);
+    if (this.#histories.size > rememberedObjects) this.#histories.delete(this.#histories.keys().next().value ?? '');
+    return history;
+  }
+
+  #newEvent(involvedObject: ObjectReference, type: string, reason: string, now: number): Event {
+    const nanos = BigInt(Math.floor(now)) * 1_000_000n + (process.hrtime.bigint() % 1_000_000n);
+    this.#lastSerial = nanos > this.#lastSerial ? nanos : this.#lastSerial + 1n;
+    const name = `${involvedObject.name?.slice(0, 230)}.${this.#lastSerial.toString(16)}`;
+    const source = this.#source;
+    return Event.of({
+      metadata: { name, namespace: involvedObject.namespace ?? 'default' },
+      involvedObject,
+      type,
+      reason,
+      source,
+      firstTimestamp: timestamp(now),
+      reportingComponent: source.component,
+      reportingInstance: source.host,
+    });
+  }
+
+  async #write(series: Series): Promise<void> {
+    const { client, log } = this.#context;
+    const { count, message, lastTimestamp } = series.event;
+    try {
+      await (series.written
+        ? client.patch(series.event, { count, message, lastTimestamp })
+        : client.create(series.event));
+      series.written = true;
+    } catch (error) {
+      // An Event that has expired is made again. Any other is not worth a retry.
+      if (series.written && hasReason(error, 'NotFound')) this.#queue.add(series);
+      else log.debug('dropped an Event', { reason: series.event.reason, error });
+      series.written &&= !hasReason(error, 'NotFound');
+    }
+  }
+}
