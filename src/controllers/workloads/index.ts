@@ -1,0 +1,3 @@
+import type { ControllerTable } from '../built-in.ts';
+
+export const workloadControllers: ControllerTable = {};

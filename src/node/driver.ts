@@ -1,0 +1,222 @@
+// Our form of the container runtime interface. The agent decides; a driver only acts and reports.
+// The agent may share no files and no network with the containers, so both go through the driver.
+import type { Duplex, Readable } from 'node:stream';
+import type { Container, Pod } from '../api/generated/core-v1.ts';
+import type { Shared } from '../api/kind.ts';
+import type { LogOptions, ProcessStreams } from '../api/node-connection.ts';
+import type { Environment } from '../base/environment.ts';
+import type { Frozen } from '../base/json.ts';
+
+export interface DriverSetup extends Environment {
+  readonly clusterName: string;
+  readonly nodeName: string;
+  /** The node's own folder, which outlives restarts. */
+  readonly directory: string;
+  /** The node's share of the pod addresses. Its first address is the gateway's. */
+  readonly podCidr: string;
+  /** Called when a container has ended, for whatever reason. */
+  readonly onExit: (container: ContainerRecord) => void;
+}
+
+/** Throws a PinnaceError that names what is missing if the runtime cannot run. */
+export type DriverFactory = (setup: DriverSetup) => Promise<Driver>;
+
+export interface Driver {
+  readonly info: RuntimeInfo;
+  readonly images: ImageService;
+  /** Absent where no packet ever moves. */
+  readonly network?: NodeNetwork;
+
+  /** What exists now, including what an earlier process left running. */
+  list(): Promise<{ sandboxes: Sandbox[]; containers: ContainerRecord[] }>;
+  createSandbox(spec: SandboxSpec): Promise<Sandbox>;
+  /** Kills its containers and frees its address. Logs and volumes stay. */
+  stopSandbox(podUid: string): Promise<void>;
+  /** Removes all that belongs to the pod, but not what its claims hold. */
+  removeSandbox(podUid: string): Promise<void>;
+  /** Makes a volume of the pod, before its containers start. Called again, it replaces `files` in one step. */
+  putVolume(podUid: string, name: string, volume: VolumeSpec): Promise<void>;
+  /** The path of a provisioned claim's data, which is made if it is not there. */
+  createClaimData(volumeName: string): Promise<string>;
+  removeClaimData(volumeName: string): Promise<void>;
+
+  /** Resolves once the process runs. One that cannot start is returned as ended, with code 128 and StartError. */
+  startContainer(spec: ContainerSpec): Promise<ContainerRecord>;
+  /** The stop signal, then SIGKILL after the grace period. Resolves once `onExit` has been called. */
+  stopContainer(id: string, graceMs: number): Promise<void>;
+  removeContainer(id: string): Promise<void>;
+  resizeContainer(id: string, resources: ContainerResources): Promise<void>;
+
+  /** As `kubectl logs` prints it. With `follow` it ends when the container does. */
+  logs(id: string, options: Omit<LogOptions, 'previous'>, signal: AbortSignal): Promise<Readable>;
+  /** Resolves with the exit code once all output is written. An abort kills the process. */
+  exec(id: string, command: readonly string[], streams: ProcessStreams): Promise<number>;
+  attach(id: string, streams: ProcessStreams): Promise<void>;
+  /** A TCP connection from the node to a pod's or a Service's address. */
+  dial(ip: string, port: number): Promise<Duplex>;
+  /** A TCP connection to the pod's own loopback. */
+  forward(podUid: string, port: number): Promise<Duplex>;
+  /** Answers a probe in place of the container, for a driver that runs no process. */
+  probe?(id: string, probe: 'startup' | 'readiness' | 'liveness'): boolean;
+  /** By container id. */
+  usage(): Promise<Map<string, ContainerUsage>>;
+
+  /** Stops all containers, and leaves no process, mount or link. Claims' data stays. */
+  close(): Promise<void>;
+}
+
+export interface RuntimeInfo {
+  /** The scheme of container ids, such as `runc`. */
+  readonly name: string;
+  readonly version: string;
+  readonly nodeIp: string;
+  readonly cpus: number;
+  readonly memoryBytes: number;
+  readonly storageBytes: number;
+  readonly cgroupRoot?: string;
+}
+
+export interface Image {
+  /** The digest of its configuration. */
+  readonly id: string;
+  /** Full references, such as `docker.io/library/redis:7`. */
+  readonly names: readonly string[];
+  readonly sizeBytes: number;
+  /** As the image gives it: a name or a number, perhaps with a group, or nothing. */
+  readonly user?: string;
+}
+
+export interface RegistryCredential {
+  /** A key of Docker's `auths`: a host, perhaps with a scheme, a path or wildcards. */
+  readonly registry: string;
+  readonly username: string;
+  readonly password: string;
+}
+
+/** References are as users write them: `redis` is `docker.io/library/redis:latest`. */
+export interface ImageService {
+  find(reference: string): Promise<Image | undefined>;
+  /** `credentials` are all of the pod's; those that fit the registry are tried in turn. */
+  pull(
+    reference: string,
+    options: { credentials: readonly RegistryCredential[]; pod?: Shared<Pod>; signal: AbortSignal },
+  ): Promise<Image>;
+  /** An OCI or `docker save` archive. */
+  load(archivePath: string): Promise<Image[]>;
+  list(): Promise<Image[]>;
+}
+
+export interface SandboxSpec {
+  /** Gives the uid, host namespaces, process sharing and sysctls. */
+  readonly pod: Shared<Pod>;
+  readonly hostname: string;
+  readonly resolvConf: string;
+  /** The text of /etc/hosts, which depends on the address that the driver picks. */
+  readonly hosts: (ip: string) => string;
+}
+
+export interface Sandbox {
+  readonly podUid: string;
+  readonly ip: string;
+  readonly running: boolean;
+}
+
+export interface VolumeFile {
+  /** Relative, and may have folders. */
+  readonly path: string;
+  readonly content: Uint8Array;
+  readonly mode: number;
+  readonly owner?: number;
+}
+
+export type VolumeSpec = { readonly fsGroup?: number } & (
+  | { readonly type: 'empty'; readonly inMemory: boolean; readonly sizeBytes?: number }
+  | { readonly type: 'files'; readonly files: readonly VolumeFile[] }
+  /** `check` is a hostPath's `type`. The path may be one that `createClaimData` gave. */
+  | { readonly type: 'host'; readonly path: string; readonly check?: string }
+);
+
+export interface Mount {
+  readonly volume: string;
+  readonly path: string;
+  readonly subPath?: string;
+  readonly readOnly: boolean;
+  readonly propagation?: 'None' | 'HostToContainer' | 'Bidirectional';
+}
+
+export interface ContainerResources {
+  readonly cpuRequestMillis?: number;
+  readonly cpuLimitMillis?: number;
+  readonly memoryRequestBytes?: number;
+  readonly memoryLimitBytes?: number;
+}
+
+export interface ContainerSpec {
+  readonly pod: Shared<Pod>;
+  /** Gives the name, workingDir, stdin, tty and termination message settings, and the security context merged with the pod's. */
+  readonly container: Frozen<Container>;
+  /** 0 for the first run. */
+  readonly attempt: number;
+  readonly image: Image;
+  /** With `$(VAR)` expanded. Where absent, the image's count. */
+  readonly command?: readonly string[];
+  readonly args?: readonly string[];
+  /** These go over the image's. */
+  readonly env: ReadonlyMap<string, string>;
+  readonly mounts: readonly Mount[];
+  readonly resources: ContainerResources;
+  /** For an ephemeral container: the id of the container whose processes it sees. */
+  readonly targetId?: string;
+  /** Kept for the agent, and given back in the record, also after a restart. */
+  readonly notes: Readonly<Record<string, string>>;
+}
+
+export interface ContainerRecord {
+  readonly id: string;
+  readonly podUid: string;
+  readonly name: string;
+  readonly attempt: number;
+  readonly imageId: string;
+  readonly notes: Readonly<Record<string, string>>;
+  readonly startedAt: number;
+  /** Absent while it runs. */
+  readonly exit?: ContainerExit;
+}
+
+export interface ContainerExit {
+  readonly code: number;
+  readonly finishedAt: number;
+  readonly reason: 'Completed' | 'Error' | 'OOMKilled' | 'StartError' | 'Unknown';
+  /** What the container wrote to its termination log, or why it could not start. */
+  readonly message?: string;
+}
+
+export interface ContainerUsage {
+  /** CPU time since it started. */
+  readonly cpuNanos: number;
+  readonly memoryBytes: number;
+}
+
+/** The network namespace that all pods' traffic crosses. It has a route to every pod and Service address. */
+export interface NodeNetwork {
+  /** The node's address as pods see it. */
+  readonly gatewayIp: string;
+  /** Runs an nftables script there, as one transaction. */
+  applyRules(script: string): Promise<void>;
+  /** Forgets tracked UDP flows to this address, so that they are balanced anew. */
+  forgetUdpFlows(destinationIp: string): Promise<void>;
+  /** Serves `gatewayIp:port` from this process, until the driver closes. */
+  listenTcp(port: number, onConnection: (socket: Duplex) => void): Promise<void>;
+  /** Binds a UDP port of `gatewayIp` for this process. Port 0 takes a free one. */
+  bindUdp(port: number, onMessage: (message: Buffer, from: UdpPeer) => void): Promise<UdpPort>;
+}
+
+export interface UdpPeer {
+  readonly address: string;
+  readonly port: number;
+}
+
+export interface UdpPort {
+  send(message: Uint8Array, to: UdpPeer): void;
+  close(): void;
+}

@@ -1,0 +1,86 @@
+import type { ObjectMeta, OwnerReference } from '../../api/generated/meta-v1.ts';
+import { splitApiVersion } from '../../api/kind.ts';
+import { dnsLabel, labelKey, labelValue, type NameRule, pathSegment } from '../../api/names.ts';
+import type { Labels } from '../../api/selectors.ts';
+import type { Frozen } from '../../base/json.ts';
+import type { At } from './field-path.ts';
+
+const maxAnnotationBytes = 256 * 1024;
+const standardFinalizers = ['kubernetes', 'orphan', 'foregroundDeletion'];
+
+export function validateLabels(labels: Labels | undefined, at: At): void {
+  for (const key in labels) {
+    at.follows(key, labelKey);
+    at.follows(labels[key], labelValue);
+  }
+}
+
+export function validateAnnotations(annotations: Labels | undefined, at: At): void {
+  let bytes = 0;
+  for (const key in annotations) {
+    at.follows(key, (text) => labelKey(text.toLowerCase()));
+    bytes += Buffer.byteLength(key) + Buffer.byteLength(annotations[key] ?? '');
+  }
+  if (bytes > maxAnnotationBytes) at.tooLong(maxAnnotationBytes);
+}
+
+/** The older built-in kinds take only finalizers that are standard or have a domain. */
+export function validateFinalizerName(name: string, at: At): void {
+  if (!name.includes('/') && !standardFinalizers.includes(name)) {
+    at.invalid(name, 'name is neither a standard finalizer name nor is it fully qualified');
+  }
+}
+
+export function validateMetadata(metadata: Frozen<ObjectMeta>, at: At<ObjectMeta>, nameRule: NameRule): void {
+  const { name, generateName, finalizers = [] } = metadata;
+  // A prefix may end in a dash, because the suffix follows it.
+  at.generateName.follows(generateName, (prefix) => nameRule(prefix.length > 1 ? prefix.replace(/.-$/, 'a') : prefix));
+  if (at.name.present(name, 'name or generateName is required')) {
+    at.name.follows(name, (text) => (nameRule(text).length > 0 ? nameRule(text) : pathSegment(text)));
+  }
+  at.namespace.follows(metadata.namespace, dnsLabel);
+  at.generation.notNegative(metadata.generation);
+  validateLabels(metadata.labels, at.labels);
+  validateAnnotations(metadata.annotations, at.annotations);
+  if (metadata.ownerReferences) validateOwners(metadata.ownerReferences, at.ownerReferences);
+  for (const finalizer of finalizers) at.finalizers.follows(finalizer, labelKey);
+  if (finalizers.includes('orphan') && finalizers.includes('foregroundDeletion')) {
+    at.finalizers.invalid(finalizers, 'finalizer orphan and foregroundDeletion cannot be both set');
+  }
+}
+
+function validateOwners(owners: Frozen<OwnerReference[]>, at: At): void {
+  for (const owner of owners) {
+    if (!splitApiVersion(owner.apiVersion).version || owner.apiVersion.split('/').length > 2) {
+      at.child('apiVersion').invalid(owner.apiVersion, 'version must not be empty');
+    }
+    for (const field of ['kind', 'name', 'uid'] as const)
+      if (!owner[field]) at.child(field).invalid('', 'must not be empty');
+    if (owner.apiVersion === 'v1' && owner.kind === 'Event')
+      at.invalid(owner, '/v1, Kind=Event is disallowed from being an owner');
+  }
+  const controllers = owners.filter(({ controller }) => controller).map(({ kind, name }) => `${kind}/${name}`);
+  if (controllers.length > 1) {
+    at.invalid(
+      owners,
+      `Only one reference can have Controller set to true. Found "true" in references for ${controllers.join(' and ')}`,
+    );
+  }
+}
+
+export function validateMetadataUpdate(
+  metadata: Frozen<ObjectMeta>,
+  old: Frozen<ObjectMeta>,
+  at: At<ObjectMeta>,
+): void {
+  const added = old.deletionTimestamp && metadata.finalizers?.filter((name) => !old.finalizers?.includes(name));
+  if (added && added.length > 0) {
+    const list = added.map((name) => JSON.stringify(name)).join(', ');
+    at.finalizers.forbidden(
+      `no new finalizers can be added if the object is being deleted, found new finalizers []string{${list}}`,
+    );
+  }
+  for (const field of ['name', 'namespace', 'uid', 'deletionTimestamp', 'deletionGracePeriodSeconds'] as const) {
+    if (metadata[field] !== old[field]) at[field].unchanged(metadata[field], old[field]);
+  }
+}

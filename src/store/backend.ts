@@ -1,0 +1,43 @@
+import type { KubeObject } from '../api/kind.ts';
+import type { Frozen } from '../base/json.ts';
+import type { Entry } from './entry.ts';
+
+export interface Write {
+  /** Such as `deployments.apps`. */
+  readonly collection: string;
+  /** `namespace/name`, or a name. */
+  readonly key: string;
+  /** Absent for a deletion. The backend gives it its resourceVersion. */
+  readonly object: Frozen<KubeObject> | undefined;
+  /** The revision that the key must have now, or 0 if it must be free. */
+  readonly expected: number;
+}
+
+/** A write that is durable. */
+export interface Commit {
+  readonly collection: string;
+  readonly key: string;
+  readonly revision: number;
+  /** Absent for a deletion. */
+  readonly entry: Entry | undefined;
+}
+
+/** The memory that a backend keeps up to date. */
+export interface Replica {
+  /** Called once, first. History begins after `revision`. */
+  load(revision: number, commits: Iterable<Commit>): void;
+  /** In the order of revisions, each once. */
+  apply(commit: Commit): void;
+  revisionOf(collection: string, key: string): number;
+}
+
+/** Orders writes and keeps them. Reads never reach it. */
+export interface Backend {
+  /** Loads what is kept into the replica. */
+  open(replica: Replica): Promise<void>;
+  /** Resolves after the replica has the commit. A lost race gives undefined, after the replica has the winner. */
+  write(write: Write): Promise<Commit | undefined>;
+  /** Resolves when the replica has all that anyone committed before the call. Nothing, where that always holds. */
+  barrier(): Promise<void> | undefined;
+  close(): Promise<void>;
+}

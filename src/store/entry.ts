@@ -1,0 +1,44 @@
+import type { KubeObject, Shared } from '../api/kind.ts';
+import { type Frozen, parseJson, stringifyJson } from '../base/json.ts';
+
+/** One version of one object. It is parsed at most once, and serialised at most once, for all its readers. */
+export class Entry {
+  readonly key: string;
+  readonly revision: number;
+  #object: Shared | undefined;
+  #json: string | undefined;
+
+  /** Either form already has the revision as its resourceVersion. */
+  constructor(key: string, revision: number, content: Shared | string) {
+    this.key = key;
+    this.revision = revision;
+    if (typeof content === 'string') this.#json = content;
+    else this.#object = content;
+  }
+
+  static stamped(key: string, revision: number, object: Frozen<KubeObject>): Entry {
+    return new Entry(key, revision, withVersion(object, revision));
+  }
+
+  get object(): Shared {
+    return (this.#object ??= parseJson(this.json) as Shared);
+  }
+
+  get json(): string {
+    return (this.#json ??= stringifyJson(this.#object));
+  }
+}
+
+export function withVersion(object: Frozen<KubeObject>, revision: number): Shared {
+  const { name, generateName, namespace, uid, resourceVersion: _, ...rest } = object.metadata;
+  // The same order as Kubernetes writes, without keys that have no value.
+  const metadata = {
+    name,
+    ...(generateName && { generateName }),
+    ...(namespace && { namespace }),
+    uid,
+    resourceVersion: String(revision),
+    ...rest,
+  };
+  return { ...object, metadata } as Shared;
+}

@@ -1,0 +1,131 @@
+import { apiError } from '../api/errors.ts';
+import { getOrCreate } from '../base/collections.ts';
+import type { Log } from '../base/log.ts';
+import type { Backend, Commit, Write } from './backend.ts';
+import { Collection, type StoreChange } from './collection.ts';
+import type { Entry } from './entry.ts';
+
+export interface HistoryLimits {
+  readonly changes: number;
+  /** Counts the JSON of the versions that only the history still holds. */
+  readonly bytes: number;
+}
+
+const defaultLimits: HistoryLimits = { changes: 20_000, bytes: 32 * 2 ** 20 };
+
+/** An ordered log of writes, and its result in memory. Whatever it shows is durable. */
+export class Store {
+  readonly #backend: Backend;
+  readonly #log: Log;
+  readonly #limits: HistoryLimits;
+  readonly #collections = new Map<string, Collection>();
+  readonly #history = new Set<StoreChange>();
+  // One iterator for good: a new one would step over every deleted member again.
+  readonly #oldest = this.#history.values();
+  #historyBytes = 0;
+  #historyFrom = 0;
+  #revision = 0;
+
+  private constructor(backend: Backend, log: Log, limits: HistoryLimits) {
+    this.#backend = backend;
+    this.#log = log;
+    this.#limits = limits;
+  }
+
+  static async open(backend: Backend, log: Log, limits: HistoryLimits = defaultLimits): Promise<Store> {
+    const store = new Store(backend, log, limits);
+    await backend.open({
+      load: (revision, commits) => store.#load(revision, commits),
+      apply: (commit) => store.#apply(commit),
+      revisionOf: (collection, key) => store.get(collection, key)?.revision ?? 0,
+    });
+    return store;
+  }
+
+  /** Every change up to this one has reached its watchers. */
+  get revision(): number {
+    return this.#revision;
+  }
+
+  /** Await it before a read that must see every acknowledged write. */
+  barrier(): Promise<void> | undefined {
+    return this.#backend.barrier();
+  }
+
+  get(collection: string, key: string): Entry | undefined {
+    return this.#collections.get(collection)?.get(key);
+  }
+
+  /** Sorted by key. An empty namespace means all. Throws Expired for a revision that the history no longer reaches. */
+  list(collection: string, namespace = '', revision: number = this.#revision): readonly Entry[] {
+    return this.#reaching(collection, revision).list(namespace, revision);
+  }
+
+  counts(): Map<string, number> {
+    return new Map([...this.#collections].map(([name, { size }]) => [name, size]));
+  }
+
+  /** A compare-and-swap. It resolves when the write is durable, or with undefined if `expected` does not hold. */
+  write(write: Write): Promise<Commit | undefined> {
+    return this.#backend.write(write);
+  }
+
+  /** Tells of each change after `revision`, in order, and of the past ones before it returns. The result stops it. */
+  watch(collection: string, revision: number, listener: (change: StoreChange) => void): () => void {
+    const watched = this.#reaching(collection, revision);
+    const listen = (change: StoreChange): void => {
+      if (change.revision > revision) listener(change);
+    };
+    watched.changesAfter(revision).forEach(listen);
+    watched.listeners.add(listen);
+    return () => watched.listeners.delete(listen);
+  }
+
+  /** Waits for the writes that have begun. */
+  close(): Promise<void> {
+    return this.#backend.close();
+  }
+
+  #collection(name: string): Collection {
+    return getOrCreate(this.#collections, name, () => new Collection(this.#historyFrom));
+  }
+
+  #reaching(name: string, revision: number): Collection {
+    const collection = this.#collection(name);
+    if (revision < collection.historyFrom)
+      throw apiError('Expired', `too old resource version: ${revision} (${collection.historyFrom})`);
+    return collection;
+  }
+
+  #load(revision: number, commits: Iterable<Commit>): void {
+    this.#revision = this.#historyFrom = revision;
+    for (const { collection, key, entry } of commits) this.#collection(collection).set(key, entry);
+  }
+
+  #apply(commit: Commit): void {
+    const collection = this.#collection(commit.collection);
+    const { key, revision, entry } = commit;
+    const change: StoreChange = { collection: commit.collection, key, revision, entry, old: collection.get(key) };
+    collection.record(change);
+    this.#revision = revision;
+    this.#remember(change);
+    for (const listener of collection.listeners) {
+      try {
+        listener(change);
+      } catch (error) {
+        this.#log.error('a watcher of the store failed', { collection: commit.collection, key, error });
+      }
+    }
+  }
+
+  #remember(change: StoreChange): void {
+    this.#history.add(change);
+    this.#historyBytes += change.old?.json.length ?? 0;
+    while (this.#history.size > this.#limits.changes || this.#historyBytes > this.#limits.bytes) {
+      const oldest = this.#oldest.next().value as StoreChange;
+      this.#history.delete(oldest);
+      this.#historyBytes -= oldest.old?.json.length ?? 0;
+      this.#collection(oldest.collection).forget(oldest);
+    }
+  }
+}
