@@ -1,0 +1,30 @@
+import type { WebhookClientConfig } from '../../api/generated/admissionregistration-v1.ts';
+import { messageOf, PinnaceError } from '../../base/errors.ts';
+import { type Frozen, stringifyJson } from '../../base/json.ts';
+import { type Backend, requestJson, serviceAuthority, serviceBackend } from '../backends.ts';
+import type { Server } from '../server.ts';
+
+const headers = { 'content-type': 'application/json', accept: 'application/json, */*' };
+
+/** Posts `body` as JSON and resolves with the JSON that comes back. Any failure names the address and the cause. */
+export async function callWebhook(
+  server: Server,
+  { url, service, caBundle }: Frozen<WebhookClientConfig>,
+  body: unknown,
+  timeoutMs: number,
+): Promise<unknown> {
+  const base = service ? `https://${serviceAuthority(service)}${service.path ?? ''}` : url;
+  const address = `${base}?timeout=${Math.ceil(timeoutMs / 1000)}s`;
+  try {
+    const target = new URL(address);
+    const backend = { ...(service ? serviceBackend(server, service) : urlBackend(target)), caBundle };
+    const path = target.pathname + target.search;
+    return await requestJson(server, backend, { method: 'POST', path, headers, body: stringifyJson(body), timeoutMs });
+  } catch (error) {
+    throw new PinnaceError(`Post "${address}": ${messageOf(error)}`, { cause: error });
+  }
+}
+
+function urlBackend({ host, hostname, port }: URL): Backend {
+  return { authority: host, destination: { host: hostname.replaceAll(/[[\]]/g, ''), port: Number(port || 443) } };
+}

@@ -1,0 +1,42 @@
+import type { ServiceReference, WebhookClientConfig } from '../../api/generated/admissionregistration-v1.ts';
+import { dnsSubdomain } from '../../api/names.ts';
+import type { Frozen } from '../../base/json.ts';
+import type { At } from '../validation/field-path.ts';
+
+export function validateClientConfig(
+  config: Frozen<WebhookClientConfig> | undefined,
+  at: At<WebhookClientConfig>,
+): void {
+  const { url, service } = config ?? {};
+  if ((url === undefined) === !service) at.required('exactly one of url or service is required');
+  else if (service) validateService(service, at.service);
+  else validateUrl(url ?? '', at.url);
+}
+
+// RFC 3986, appendix B. The URL class would mend what Kubernetes refuses.
+const urlParts = /^(?:([a-z][-+.a-z\d]*):)?(?:\/\/(?:([^/?#]*)@)?([^/?#]*))?[^?#]*(?:\?([^#]*))?(?:#(.*))?$/is;
+const unreadableUrl = /\p{Cc}|%(?![\da-f]{2})|^(?![a-z][-+.a-z\d]*:)[^/?#]*:/iu;
+
+function validateUrl(url: string, at: At): void {
+  const form = 'desired format: https://host[/path]';
+  const [, scheme = '', user, host = '', query, fragment] = urlParts.exec(url) ?? [];
+  if (unreadableUrl.test(url) || / |:\d*[^\d\]][^:\]]*$/.test(host))
+    return at.required(`url must be a valid URL; ${form}`);
+  if (scheme.toLowerCase() !== 'https') at.invalid(scheme, `'https' is the only allowed URL scheme; ${form}`);
+  if (!host) at.invalid(host, `host must be specified; ${form}`);
+  if (user !== undefined) at.invalid(user, 'user information is not permitted in the URL');
+  if (fragment) at.invalid(fragment, 'fragments are not permitted in the URL');
+  if (query) at.invalid(query, 'query parameters are not permitted in the URL');
+}
+
+function validateService({ name, namespace, port, path }: Frozen<ServiceReference>, at: At<ServiceReference>): void {
+  at.name.present(name);
+  at.namespace.present(namespace);
+  at.port.between(port, 1, 65_535);
+  if (!path || path === '/') return;
+  if (!path.startsWith('/')) at.path.invalid(path, "must start with a '/'");
+  for (const [index, segment] of path.slice(1).replace(/\/$/, '').split('/').entries()) {
+    const problems = segment ? dnsSubdomain(segment) : ['may not be empty'];
+    for (const problem of problems) at.path.invalid(path, `segment[${index}]: ${problem}`);
+  }
+}
