@@ -1,0 +1,189 @@
+// What decoding into a Go struct and encoding it again does to an object.
+import { clone, getOwn, isList, isObject, type JsonObject, setOwn } from '../base/json.ts';
+import { formatQuantity, parseQuantity } from './quantity.ts';
+import { definitionSchema, type Field, type Schema, type StructSchema } from './schema.ts';
+import { microTimestamp, timestamp } from './time.ts';
+
+/** A value that its field's type cannot hold. */
+export class TypeMismatch extends Error {}
+
+interface Walk {
+  readonly path: (string | number)[];
+  readonly unknownFields: string[] | undefined;
+}
+
+/**
+ * A copy with its fields in order, empty ones omitted or filled as Go would, and quantities and times in their one
+ * spelling. Unknown fields are dropped, and their paths added to `unknownFields`. Only `fieldsV1` is shared, not copied.
+ */
+export function canonicalize(schema: Schema, value: unknown, unknownFields?: string[]): unknown {
+  return convert(schema, value, { path: [], unknownFields });
+}
+
+export function formatPath(path: readonly (string | number)[]): string {
+  return path.map((step, index) => (typeof step === 'number' ? `[${step}]` : index ? `.${step}` : step)).join('');
+}
+
+const base64 = /^[A-Za-z0-9+/]*={0,2}$/;
+const rfc3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.(\d+))?(?:Z|[-+]\d\d:\d\d)$/;
+const isInt32 = (value: unknown): boolean => typeof value === 'number' && (value | 0) === value;
+
+function convert(schema: Schema, value: unknown, walk: Walk): unknown {
+  if (value === undefined || value === null) return zeroOf(schema, walk);
+  switch (schema.type) {
+    case 'string':
+    case 'boolean':
+      if (typeof value === schema.type) return value;
+      break;
+    case 'struct':
+      if (isObject(value)) return convertStruct(schema, value, walk);
+      break;
+    case 'list':
+      if (isList(value)) return value.map((item, index) => convertAt(index, schema.items, item, walk));
+      break;
+    case 'map':
+      if (isObject(value)) return convertMap(schema.values, value, walk);
+      break;
+    case 'int32':
+      if (isInt32(value)) return value;
+      break;
+    case 'int64':
+      if (typeof value === 'bigint' || Number.isSafeInteger(value)) return value;
+      break;
+    case 'number':
+      if (typeof value === 'number' || typeof value === 'bigint') return Number(value);
+      break;
+    case 'int-or-string':
+      if (typeof value === 'string' || isInt32(value)) return value;
+      break;
+    case 'bytes':
+      if (typeof value === 'string') return convertBytes(value);
+      break;
+    case 'quantity':
+      return convertQuantity(value);
+    case 'time':
+    case 'micro-time':
+      if (typeof value === 'string') return convertTime(value, schema.type);
+      break;
+    case 'fields':
+      return value;
+    case 'raw':
+    case 'json':
+      return clone(value);
+    default:
+      return convertSchemaUnion(schema.type, value, walk);
+  }
+  const found = isList(value) ? 'array' : typeof value === 'bigint' ? 'number' : typeof value;
+  const expected = schema.type === 'struct' ? schema.name?.replace(/^\w+\./, '') : schema.type;
+  const place = walk.path.filter((step) => typeof step === 'string').join('.');
+  throw new TypeMismatch(`json: cannot unmarshal ${found} into Go struct field .${place} of type ${expected}`);
+}
+
+function convertAt(step: string | number, schema: Schema, value: unknown, walk: Walk): unknown {
+  walk.path.push(step);
+  const converted = convert(schema, value, walk);
+  walk.path.pop();
+  return converted;
+}
+
+function convertStruct({ fields }: StructSchema, value: JsonObject, walk: Walk): JsonObject {
+  const result: JsonObject = {};
+  for (const field of fields.values()) {
+    const item = value[field.name];
+    if (item !== undefined && item !== null) {
+      const converted = convertAt(field.name, field.schema, item, walk);
+      if (field.empty === 'kept' || field.empty === 'null' || !isEmpty(field, converted))
+        result[field.name] = converted;
+      else if (field.empty === 'filled') result[field.name] = zeroOf(field.schema, walk);
+    } else if (field.empty === 'filled') result[field.name] = zeroOf(field.schema, walk);
+    else if (field.empty === 'null') result[field.name] = null;
+  }
+  if (walk.unknownFields) {
+    for (const key in value)
+      if (!fields.has(key) && value[key] !== undefined) walk.unknownFields.push(formatPath([...walk.path, key]));
+  }
+  return result;
+}
+
+function isEmpty({ schema }: Field, value: unknown): boolean {
+  if (schema.type === 'list') return (value as unknown[]).length === 0;
+  if (schema.type === 'map') return Object.keys(value as JsonObject).length === 0;
+  return !value && schema.type !== 'int-or-string' && schema.type !== 'raw' && schema.type !== 'json';
+}
+
+function convertMap(values: Schema, value: JsonObject, walk: Walk): JsonObject {
+  const result: JsonObject = {};
+  for (const key of Object.keys(value).sort()) {
+    const item = getOwn(value, key);
+    if (item !== undefined) setOwn(result, key, convertAt(key, values, item, walk));
+  }
+  return result;
+}
+
+function zeroOf(schema: Schema, walk: Walk): unknown {
+  switch (schema.type) {
+    case 'struct':
+      return convertStruct(schema, {}, walk);
+    case 'string':
+    case 'bytes':
+      return '';
+    case 'int32':
+    case 'int64':
+    case 'number':
+    case 'int-or-string':
+      return 0;
+    case 'boolean':
+      return false;
+    case 'quantity':
+      return '0';
+    default:
+      return null;
+  }
+}
+
+function convertBytes(text: string): string {
+  const joined = text.replaceAll(/[\r\n]/g, '');
+  if (joined.length % 4 !== 0 || !base64.test(joined)) {
+    const at = joined.search(/[^A-Za-z0-9+/]/);
+    throw new TypeMismatch(`illegal base64 data at input byte ${at < 0 ? joined.length - (joined.length % 4) : at}`);
+  }
+  // The bits that pad the last character do not count.
+  return joined.endsWith('=')
+    ? joined.slice(0, -4) + Buffer.from(joined.slice(-4), 'base64').toString('base64')
+    : joined;
+}
+
+function convertQuantity(value: unknown): string {
+  const text =
+    typeof value === 'string'
+      ? value.trim()
+      : typeof value === 'number' || typeof value === 'bigint'
+        ? String(value)
+        : '';
+  const quantity = parseQuantity(text);
+  if (!quantity)
+    throw new TypeMismatch(
+      "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'",
+    );
+  return formatQuantity(quantity);
+}
+
+function convertTime(text: string, type: 'time' | 'micro-time'): string {
+  const match = rfc3339.exec(text);
+  const ms = Date.parse(text);
+  if (!match || Number.isNaN(ms) || (type === 'micro-time' && match[1]?.length !== 6)) {
+    const layout = `2006-01-02T15:04:05${type === 'time' ? '' : '.000000'}Z07:00`;
+    throw new TypeMismatch(`parsing time ${JSON.stringify(text)} as "${layout}": cannot parse it`);
+  }
+  if (type === 'micro-time') return `${microTimestamp(ms).slice(0, -7)}${match[1]}Z`;
+  return text.length === 20 ? text : timestamp(ms);
+}
+
+/** The fields of a CustomResourceDefinition's schema that take a schema or something else. Go ignores other values. */
+function convertSchemaUnion(type: Schema['type'], value: unknown, walk: Walk): unknown {
+  const props = definitionSchema('apiextensions.v1.JSONSchemaProps');
+  if (isObject(value)) return convertStruct(props, value, walk);
+  if (type === 'schema-or-boolean') return convert({ type: 'boolean' }, value, walk);
+  const items: Schema = type === 'schema-or-list' ? props : { type: 'string' };
+  return isList(value) ? convert({ type: 'list', items, listType: 'atomic' }, value, walk) : null;
+}

@@ -1,0 +1,70 @@
+import { equal, getOwn, isList, isObject } from '../../base/json.ts';
+import type { ListSchema, Schema } from '../schema.ts';
+import { type FieldSet, leaf, nodeOf } from './field-set.ts';
+import { hasOwnedItems, hasOwnedKeys, isDeclared, itemsByStep, schemaAt } from './parts.ts';
+
+const whole: Schema = { type: 'string' };
+
+/**
+ * The paths that `after` has and `before` lacks, and with `modified` those whose value differs too.
+ * Swap the two for the paths that were removed.
+ */
+export function pathsGained(schema: Schema, before: unknown, after: unknown, modified: boolean): FieldSet | undefined {
+  if (before === after || after === undefined) return undefined;
+  let children: Record<string, FieldSet> | undefined;
+  if (hasOwnedKeys(schema, after)) {
+    const old = isObject(before) ? before : undefined;
+    for (const key in after) {
+      const [was, is] = [getOwn(old, key), after[key]];
+      const child = was === is ? undefined : pathsGained(schemaAt(schema, key), was, is, modified);
+      if (child) (children ??= {})[`f:${key}`] = child;
+    }
+    const wasScalar = !old && before !== null && modified;
+    return nodeOf(before === undefined || wasScalar || (before === null && modified && !children), children);
+  }
+  if (hasOwnedItems(schema) && isList(after))
+    return nodeOf(before === undefined, itemsGained(schema, before, after, modified));
+  // Null in place of a value with parts removes the parts, and changes nothing itself.
+  const hadParts =
+    after === null &&
+    (hasOwnedKeys(schema, before) || (hasOwnedItems(schema) && isList(before))) &&
+    Object.keys(before).length > 0;
+  return before === undefined || (modified && !hadParts && !equal(before, after)) ? leaf : undefined;
+}
+
+function itemsGained(
+  schema: ListSchema,
+  before: unknown,
+  after: unknown[],
+  modified: boolean,
+): Record<string, FieldSet> | undefined {
+  const old = itemsByStep(before, schema);
+  let children: Record<string, FieldSet> | undefined;
+  for (const [step, items] of itemsByStep(after, schema)) {
+    const were = old.get(step);
+    const sameCount = were && were.length > 1 === items.length > 1;
+    const child =
+      items.length > 1
+        ? pathsGained(whole, sameCount ? were : undefined, items, modified)
+        : pathsGained(schema.items, sameCount ? were[0] : undefined, items[0], modified);
+    if (child) (children ??= {})[step] = child;
+  }
+  return children;
+}
+
+/** The paths that an applied configuration claims. A declared field that only holds others is not one of them. */
+export function pathsClaimed(schema: Schema, value: unknown, isClaimed = false): FieldSet | undefined {
+  let children: Record<string, FieldSet> | undefined;
+  if (hasOwnedKeys(schema, value)) {
+    const present = Object.entries(value).filter(([, item]) => item !== undefined);
+    for (const [key, item] of present) {
+      const child = pathsClaimed(schemaAt(schema, key), item, !isDeclared(schema, key));
+      if (child) (children ??= {})[`f:${key}`] = child;
+    }
+    return nodeOf(isClaimed || present.length === 0, children);
+  }
+  if (!hasOwnedItems(schema) || !isList(value)) return leaf;
+  for (const [step, items] of itemsByStep(value, schema))
+    (children ??= {})[step] = pathsClaimed(schema.items, items[0], true) ?? leaf;
+  return nodeOf(isClaimed, children);
+}

@@ -1,0 +1,95 @@
+import { clone, equal, getOwn, isList, isObject, type JsonObject, setOwn, stringifyJson } from '../../base/json.ts';
+
+/** A well-formed operation that does not fit the document. */
+export class PatchFailure extends Error {}
+
+// Each copy can double a document.
+const maxCopiedBytes = 3 * 2 ** 20;
+
+interface Place {
+  readonly parent: JsonObject | unknown[];
+  readonly key: string;
+  readonly pointer: string;
+}
+
+/** RFC 6902, as lenient as Kubernetes: `replace` may add a key, and a negative index counts from the end. Returns a copy. */
+export function applyJsonPatch(document: unknown, operations: readonly unknown[]): unknown {
+  const root: JsonObject = { '': clone(document) };
+  let copiedBytes = 0;
+  for (const operation of operations) {
+    if (!isObject(operation)) throw new PatchFailure('an operation must be an object');
+    const place = (field: 'path' | 'from'): Place => locate(root, operation[field]);
+    const value = clone(operation.value ?? null);
+    switch (operation.op) {
+      case 'add':
+        insert(place('path'), value);
+        break;
+      case 'remove':
+        take(place('path'));
+        break;
+      case 'replace':
+        if (isList(place('path').parent)) take(place('path'));
+        insert(place('path'), value);
+        break;
+      case 'move': {
+        const moved = take(place('from'));
+        insert(place('path'), moved);
+        break;
+      }
+      case 'copy': {
+        const copied = read(place('from')) ?? null;
+        copiedBytes += stringifyJson(copied).length;
+        if (copiedBytes > maxCopiedBytes) throw new PatchFailure(`the patch copies more than ${maxCopiedBytes} bytes`);
+        insert(place('path'), clone(copied));
+        break;
+      }
+      case 'test':
+        if (!equal(read(place('path')) ?? null, value))
+          throw new PatchFailure(`testing value ${place('path').pointer} failed: test failed`);
+        break;
+      default:
+        throw new PatchFailure(`Unexpected kind: ${stringifyJson(operation.op)}`);
+    }
+  }
+  return root[''];
+}
+
+function locate(root: JsonObject, pointer: unknown): Place {
+  if (typeof pointer !== 'string' || !/^(\/|$)/.test(pointer))
+    throw new PatchFailure(`${stringifyJson(pointer)} is not a JSON pointer`);
+  let place: Place = { parent: root, key: '', pointer };
+  for (const step of pointer.split('/').slice(1)) {
+    const parent = read(place);
+    if (!isObject(parent) && !isList(parent)) throw missing(place);
+    place = { parent, key: step.replaceAll('~1', '/').replaceAll('~0', '~'), pointer };
+  }
+  return place;
+}
+
+const missing = ({ pointer }: Place): PatchFailure => new PatchFailure(`doc is missing path: "${pointer}"`);
+
+function indexIn(place: Place, length: number): number {
+  const index = /^-?\d+$/.test(place.key) ? Number(place.key) : Number.NaN;
+  if (!(index >= -length && index < length)) throw missing(place);
+  return index < 0 ? index + length : index;
+}
+
+function read(place: Place): unknown {
+  const { parent, key } = place;
+  return isList(parent) ? parent[indexIn(place, parent.length)] : getOwn(parent, key);
+}
+
+function insert(place: Place, value: unknown): void {
+  const { parent, key } = place;
+  if (isList(parent)) parent.splice(key === '-' ? parent.length : indexIn(place, parent.length + 1), 0, value);
+  else setOwn(parent, key, value);
+}
+
+function take(place: Place): unknown {
+  const { parent, key } = place;
+  const value = read(place);
+  if (value === undefined) throw missing(place);
+  if (isList(parent)) parent.splice(indexIn(place, parent.length), 1);
+  else delete parent[key];
+  return value;
+}

@@ -1,0 +1,69 @@
+import { Worker } from 'node:worker_threads';
+import { internalError } from '../api/errors.ts';
+import { distFile } from '../base/dist-file.ts';
+import { messageOf, PinnaceError } from '../base/errors.ts';
+import type { Commit } from './backend.ts';
+import { Entry } from './entry.ts';
+import type { Journal } from './local-backend.ts';
+import type { Row, SqliteReply, SqliteRequest } from './sqlite-worker.ts';
+
+/** The latest version of each object in one SQLite file, synced at each commit. */
+export class SqliteJournal implements Journal {
+  readonly #path: string;
+  readonly #worker: Worker;
+  readonly #awaiting: ((reply: SqliteReply) => void)[] = [];
+  #crash: SqliteReply | undefined;
+
+  constructor(path: string) {
+    this.#path = path;
+    this.#worker = new Worker(distFile('sqlite-worker.js'), {
+      workerData: path,
+      execArgv: [],
+      resourceLimits: { maxYoungGenerationSizeMb: 3 },
+    });
+    this.#worker.on('message', (reply: SqliteReply) => this.#awaiting.shift()?.(reply));
+    this.#worker.on('error', (error) => {
+      this.#crash = { error: messageOf(error) };
+      for (const answer of this.#awaiting.splice(0)) answer(this.#crash);
+    });
+  }
+
+  async load(): Promise<{ revision: number; commits: Commit[] }> {
+    const reply = await this.#ask({ is: 'load' });
+    if ('error' in reply) {
+      await this.#worker.terminate();
+      throw new PinnaceError(
+        `cannot read the database ${this.#path}: ${reply.error}. It was left as it is; restore a copy, or use another data directory.`,
+      );
+    }
+    const commitOf = ([collection, key, revision, json]: Row): Commit => ({
+      collection,
+      key,
+      revision,
+      entry: new Entry(key, revision, json ?? ''),
+    });
+    return { revision: reply.revision ?? 1, commits: reply.rows?.map(commitOf) ?? [] };
+  }
+
+  async append(commits: readonly Commit[]): Promise<void> {
+    const rows = commits.map(({ collection, key, revision, entry }): Row => [
+      collection,
+      key,
+      revision,
+      entry?.json ?? null,
+    ]);
+    const reply = await this.#ask({ is: 'append', rows });
+    if ('error' in reply) throw internalError(`the write was not stored: ${reply.error}`);
+  }
+
+  async close(): Promise<void> {
+    await this.#ask({ is: 'close' });
+    await this.#worker.terminate();
+  }
+
+  #ask(request: SqliteRequest): Promise<SqliteReply> {
+    if (this.#crash) return Promise.resolve(this.#crash);
+    this.#worker.postMessage(request);
+    return new Promise((resolve) => this.#awaiting.push(resolve));
+  }
+}

@@ -1,0 +1,69 @@
+// The thread that talks to SQLite, so that a sync never blocks the main one. It answers each message in turn.
+import { parentPort, workerData } from 'node:worker_threads';
+import Database from 'libsql';
+import { messageOf } from '../base/errors.ts';
+
+/** `json` is null for a deletion. */
+export type Row = [collection: string, key: string, revision: number, json: string | null];
+export type SqliteRequest = { is: 'load' } | { is: 'append'; rows: Row[] } | { is: 'close' };
+export type SqliteReply = { error: string } | { revision?: number; rows?: Row[] };
+
+function open(path: string): Record<SqliteRequest['is'], (rows: Row[]) => SqliteReply> {
+  const database = new Database(path);
+  database.exec(`
+    PRAGMA locking_mode = EXCLUSIVE;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA journal_size_limit = 16777216;
+    BEGIN;
+    CREATE TABLE IF NOT EXISTS objects (collection TEXT NOT NULL, key TEXT NOT NULL, revision INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (collection, key));
+    CREATE TABLE IF NOT EXISTS last_deletion (id INTEGER PRIMARY KEY, revision INTEGER NOT NULL);
+    COMMIT;`);
+  const put = database.prepare(
+    'INSERT INTO objects VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET revision = excluded.revision, json = excluded.json',
+  );
+  const remove = database.prepare('DELETE FROM objects WHERE collection = ? AND key = ?');
+  const noteDeletion = database.prepare('REPLACE INTO last_deletion VALUES (1, ?)');
+  const select = (sql: string): unknown[][] => database.prepare(sql).raw().all() as unknown[][];
+
+  return {
+    load() {
+      const problem = String(select('PRAGMA quick_check(1)')[0]?.[0]);
+      if (problem !== 'ok') return { error: problem.replaceAll('\n', ' ') };
+      const rows = select('SELECT collection, key, revision, json FROM objects') as Row[];
+      const deleted = Number(select('SELECT revision FROM last_deletion')[0]?.[0] ?? 1);
+      return { rows, revision: rows.reduce((latest, [, , revision]) => Math.max(latest, revision), deleted) };
+    },
+    append(rows) {
+      database.exec('BEGIN');
+      try {
+        for (const row of rows) {
+          if (row[3] === null) remove.run([row[0], row[1]]);
+          else put.run(row);
+        }
+        const deletion = rows.findLast(([, , , json]) => json === null);
+        if (deletion) noteDeletion.run([deletion[2]]);
+        database.exec('COMMIT');
+      } finally {
+        if (database.inTransaction) database.exec('ROLLBACK');
+      }
+      return {};
+    },
+    close() {
+      // Prepared statements keep the file open until this thread ends, so the log is folded in here.
+      database.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+      database.close();
+      return {};
+    },
+  };
+}
+
+let actions: ReturnType<typeof open> | undefined;
+parentPort?.on('message', (request: SqliteRequest) => {
+  try {
+    actions ??= open(workerData as string);
+    parentPort?.postMessage(actions[request.is]('rows' in request ? request.rows : []));
+  } catch (error) {
+    parentPort?.postMessage({ error: messageOf(error) } satisfies SqliteReply);
+  }
+});
