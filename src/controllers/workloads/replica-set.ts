@@ -1,0 +1,114 @@
+// ReplicaSets and ReplicationControllers, which differ only in the form of their selectors.
+import { findCondition, withCondition } from '../../api/conditions.ts';
+import { ReplicaSet, type ReplicaSetStatus } from '../../api/generated/apps-v1.ts';
+import { Pod, ReplicationController } from '../../api/generated/core-v1.ts';
+import type { LabelSelector } from '../../api/generated/meta-v1.ts';
+import type { Kind, ObjectName, Shared } from '../../api/kind.ts';
+import { controllerOf } from '../../api/owners.ts';
+import { isPodActive, isPodFinished, isPodReady } from '../../api/pods.ts';
+import { hasLabels } from '../../api/selectors.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Frozen } from '../../base/json.ts';
+import type { ControllerContext } from '../../reconcile/context.ts';
+import { Controller } from '../../reconcile/controller.ts';
+import { EventRecorder } from '../../reconcile/event-recorder.ts';
+import type { Outcome } from '../../reconcile/work-queue.ts';
+import { writeStatus } from '../writes.ts';
+import { countOf } from './amounts.ts';
+import { Children, controlledBy } from './children.ts';
+import { availableAt, changesStanding, createdAt, leastUsefulFirst, type Pods, wakeAtFirst } from './pod-state.ts';
+import { podFrom } from './pod-template.ts';
+import { creationsPerReconcile, failureOf, PodWriter } from './pod-writer.ts';
+
+type Replicator = ReplicaSet | ReplicationController;
+
+const churnWindowMs = 2000;
+const churnAllowance = 20;
+
+export function runReplicaSets(context: ControllerContext): void {
+  runReplicators(context, ReplicaSet, 'replicaset-controller');
+}
+
+export function runReplicationControllers(context: ControllerContext): void {
+  runReplicators(context, ReplicationController, 'replication-controller');
+}
+
+function runReplicators(context: ControllerContext, kind: Kind<Replicator>, name: string): void {
+  const { client, clock, informers } = context;
+  const writer = new PodWriter(client, new EventRecorder(context, name));
+  const ignores = (pod: Shared<Pod>): boolean => !isPodActive(pod);
+  const children = new Children(context, { owner: kind, child: Pod, selectorOf, ignores });
+
+  async function reconcile(setName: ObjectName): Promise<Outcome> {
+    const set = informers.of(kind).get(setName);
+    if (!set) return undefined;
+    const pods = await children.claim(set);
+    const missing = set.metadata.deletionTimestamp ? 0 : (set.spec.replicas ?? 1) - pods.length;
+    const mustPause = missing > 0 && isChurning(set, controlledBy(informers, Pod, set), clock.now());
+    const failure = mustPause ? undefined : await failureOf(scale(set, pods, missing));
+
+    const now = clock.now();
+    const problem = failure && {
+      reason: missing > 0 ? 'FailedCreate' : 'FailedDelete',
+      message: messageOf(failure.error),
+    };
+    await writeStatus(client, set, replicaStatus(set, pods, problem, now));
+    if (failure) throw failure.error;
+    if (mustPause) return { requeueAfterMs: churnWindowMs };
+    const { minReadySeconds } = set.spec;
+    return wakeAtFirst(minReadySeconds ? pods.map((pod) => availableAt(pod, minReadySeconds)) : [], now);
+  }
+
+  async function scale(set: Shared<Replicator>, pods: Pods, missing: number): Promise<void> {
+    if (missing > 0) {
+      const pod = podFrom(set, set.spec.template ?? {});
+      const copies = Array.from({ length: Math.min(missing, creationsPerReconcile) }, () => pod);
+      await writer.create(set, copies);
+    } else if (missing < 0) {
+      await writer.delete(set, leastUsefulFirst(pods, podsOfSiblings(set) ?? pods).slice(0, -missing));
+    }
+  }
+
+  /** The pods of all revisions of one Deployment. */
+  function podsOfSiblings(set: Shared<Replicator>): Pods | undefined {
+    const uid = controllerOf(set)?.uid;
+    if (!uid) return undefined;
+    const siblings = informers.of(kind).list(set.metadata.namespace);
+    return siblings
+      .filter((sibling) => controllerOf(sibling)?.uid === uid)
+      .flatMap((sibling) => controlledBy(informers, Pod, sibling).filter(isPodActive));
+  }
+
+  children.notify(new Controller(context, { name, reconcile, workers: 16 }).for(kind), changesStanding);
+}
+
+function selectorOf(set: Shared<Replicator>): Frozen<LabelSelector> {
+  return set.kind === 'ReplicaSet' ? set.spec.selector : { matchLabels: set.spec.selector };
+}
+
+/** Pods that a node rejects on sight would otherwise be replaced by the thousand each second. */
+export function isChurning(set: Shared<Replicator>, pods: Pods, now: number): boolean {
+  const shortLived = countOf(pods, (pod) => isPodFinished(pod) && now - createdAt(pod) < churnWindowMs);
+  return shortLived > (set.spec.replicas ?? 1) + churnAllowance;
+}
+
+export function replicaStatus(
+  { metadata, spec, status }: Shared<Replicator>,
+  pods: Pods,
+  problem: { reason: string; message: string } | undefined,
+  now: number,
+): Frozen<ReplicaSetStatus> {
+  const type = 'ReplicaFailure';
+  // The first message stays, because each names another pod and would be a write.
+  const failure = problem && (findCondition(status.conditions, type) ?? { type, status: 'True', ...problem });
+  return {
+    replicas: pods.length,
+    fullyLabeledReplicas: countOf(pods, (pod) => hasLabels(spec.template?.metadata?.labels, pod.metadata.labels)),
+    readyReplicas: countOf(pods, isPodReady),
+    availableReplicas: countOf(pods, (pod) => availableAt(pod, spec.minReadySeconds) <= now),
+    observedGeneration: metadata.generation,
+    conditions: failure
+      ? withCondition(status.conditions, failure, now)
+      : status.conditions?.filter((condition) => condition.type !== type),
+  };
+}
