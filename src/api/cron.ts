@@ -95,7 +95,7 @@ function byCalendar(fields: readonly string[], offsetAt: (time: number) => numbe
     return minutes.values.has(local.getUTCMinutes()) ? 0 : 1;
   };
   const firstBetween = (after: number, until: number): number | undefined => {
-    for (let time = (Math.floor(after / minuteMs) + 1) * minuteMs; time <= until; ) {
+    for (let time = (Math.floor(after / minuteMs) + 1) * minuteMs; time <= until;) {
       const skipped = minutesToSkip(time);
       if (skipped === 0) return time;
       time += skipped * minuteMs;

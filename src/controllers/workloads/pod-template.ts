@@ -9,7 +9,7 @@ import { type Frozen, isObject } from '../../base/json.ts';
 
 export type Template = Frozen<PodTemplateSpec>;
 
-export function podFrom(owner: Shared, { metadata = {}, spec = { containers: [] } }: Template): Frozen<Pod> {
+export function podFrom(owner: Shared, { metadata = {}, spec }: Template): Frozen<Pod> {
   const { labels, annotations, finalizers } = metadata;
   const { name, namespace } = owner.metadata;
   const ownerReferences = [controllerReference(owner)];

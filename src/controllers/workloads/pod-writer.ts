@@ -26,7 +26,8 @@ export class PodWriter {
         const { metadata } = await this.#client.create(pod);
         this.#events.normal(owner, 'SuccessfulCreate', `Created pod: ${metadata.name}`);
       } catch (error) {
-        if (!isNamespaceClosed(error)) this.#events.warning(owner, 'FailedCreate', `Error creating: ${messageOf(error)}`);
+        if (!isNamespaceClosed(error))
+          this.#events.warning(owner, 'FailedCreate', `Error creating: ${messageOf(error)}`);
         throw error;
       }
     }).catch(unlessNamespaceClosed);

@@ -61,7 +61,7 @@ function runReplicators(context: ControllerContext, kind: Kind<Replicator>, name
 
   async function scale(set: Shared<Replicator>, pods: Pods, missing: number): Promise<void> {
     if (missing > 0) {
-      const pod = podFrom(set, set.spec.template ?? {});
+      const pod = podFrom(set, set.spec.template ?? { spec: { containers: [] } });
       const copies = Array.from({ length: Math.min(missing, creationsPerReconcile) }, () => pod);
       await writer.create(set, copies);
     } else if (missing < 0) {

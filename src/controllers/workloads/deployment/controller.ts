@@ -119,6 +119,10 @@ export function runDeployments(context: ControllerContext): void {
 
   const controller = new Controller(context, { name: 'deployment', reconcile, workers: 16 })
     .for(Deployment)
-    .watches(Pod, recreatingOwnerOf, ({ type, object }) => type === 'deleted' || isPodFinished(object) || !controllerOf(object));
+    .watches(
+      Pod,
+      recreatingOwnerOf,
+      ({ type, object }) => type === 'deleted' || isPodFinished(object) || !controllerOf(object),
+    );
   children.notify(controller);
 }

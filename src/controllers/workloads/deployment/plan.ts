@@ -67,7 +67,10 @@ function recreate({ deployment, current, old }: Rollout, hasRunningPods: (set: S
   const wanted = sizeOf(deployment);
   // Until a set has seen its new size, it may still be creating pods.
   const isBusy = (set: Shared<ReplicaSet>): boolean =>
-    isActive(set) || set.status.observedGeneration !== set.metadata.generation || hasRunningPods(set);
+    isActive(set) ||
+    set.status.replicas > 0 ||
+    set.status.observedGeneration !== set.metadata.generation ||
+    hasRunningPods(set);
   if (old.some(isBusy)) return { is: 'rolling', resizes: emptied(old) };
   if (!current) return { is: 'creating', replicas: wanted };
   return { is: 'rolling', resizes: sizeOf(current) === wanted ? [] : [{ set: current, to: wanted }] };

@@ -46,7 +46,9 @@ function restated(status: Status, statement: Statement, now: number): Status {
 
 function stated(status: Status, statement: Statement, now: number): Status {
   const old = findCondition(status.conditions, statement.type);
-  return old?.status === statement.status && old.reason === statement.reason ? status : restated(status, statement, now);
+  return old?.status === statement.status && old.reason === statement.reason
+    ? status
+    : restated(status, statement, now);
 }
 
 export function withCreationFailure(status: Status, message: string, now: number): Status {
@@ -93,7 +95,9 @@ function pauseNews({ spec, status }: Shared<Deployment>): Statement | undefined 
   const reason = progressOf(status)?.reason;
   if (reason === 'ProgressDeadlineExceeded') return undefined;
   if (spec.paused) return progressing('Unknown', 'DeploymentPaused', 'Deployment is paused');
-  return reason === 'DeploymentPaused' ? progressing('Unknown', 'DeploymentResumed', 'Deployment is resumed') : undefined;
+  return reason === 'DeploymentPaused'
+    ? progressing('Unknown', 'DeploymentResumed', 'Deployment is resumed')
+    : undefined;
 }
 
 export function isComplete(deployment: Shared<Deployment>, status: Status): boolean {
@@ -120,7 +124,11 @@ function withProgress({ deployment, current }: Rollout, status: Status, now: num
   const wasComplete = progressOf(status)?.reason === 'NewReplicaSetAvailable';
   if (wasComplete && status.replicas === status.updatedReplicas) return status;
   if (isComplete(deployment, status)) {
-    return stated(status, progressing('True', 'NewReplicaSetAvailable', `${subject} has successfully progressed.`), now);
+    return stated(
+      status,
+      progressing('True', 'NewReplicaSetAvailable', `${subject} has successfully progressed.`),
+      now,
+    );
   }
   if (hasAdvanced(deployment.status, status)) {
     return restated(status, progressing('True', 'ReplicaSetUpdated', `${subject} is progressing.`), now);
