@@ -1,0 +1,71 @@
+// `authorizer.group('apps').resource('deployments').check('get').allowed()`
+import type { Attributes, User } from '../../call.ts';
+import type { Decision } from '../../extension.ts';
+import { type Type, typeNamed } from '../types.ts';
+import { Boxed, fail } from '../values.ts';
+import { forEachOf, type Implementation, type Library } from './overload.ts';
+
+type Authorize = (attributes: Attributes) => Decision;
+/** A question that is still being put together. */
+type Question = Boxed<{ readonly authorize: Authorize; readonly attributes: Attributes }>;
+
+const Authorizer = 'kubernetes.authorization.Authorizer';
+const PathCheck = 'kubernetes.authorization.PathCheck';
+const GroupCheck = 'kubernetes.authorization.GroupCheck';
+const ResourceCheck = 'kubernetes.authorization.ResourceCheck';
+const Answer = 'kubernetes.authorization.Decision';
+
+function refine({ content }: Question, typeName: string, changes: Partial<Attributes>): Question {
+  return new Boxed(typeName, { ...content, attributes: { ...content.attributes, ...changes } }, '');
+}
+
+export const authorizerTypes: Readonly<Record<string, Type>> = {
+  authorizer: typeNamed(Authorizer),
+  'authorizer.requestResource': typeNamed(ResourceCheck),
+};
+
+/** The values of those two variables. */
+export function authorizerValues(
+  authorize: Authorize,
+  user: User,
+  request: Partial<Attributes>,
+): Record<string, Boxed> {
+  const blank = { verb: '', path: '', group: '', version: '*', plural: '', subresource: '', namespace: '', name: '' };
+  const question = new Boxed(Authorizer, { authorize, attributes: { ...blank, user } }, '');
+  return { authorizer: question, 'authorizer.requestResource': refine(question, ResourceCheck, request) };
+}
+
+function asServiceAccount(question: Question, namespace: string, name: string): Question {
+  const groups = ['system:serviceaccounts', `system:serviceaccounts:${namespace}`];
+  return refine(question, Authorizer, { user: { username: `system:serviceaccount:${namespace}:${name}`, groups } });
+}
+
+const notBlank = (text: string, what: string): string => (text.trim() ? text : fail(`${what} must not be empty`));
+
+const check: Implementation = {
+  run: ({ content: { authorize, attributes } }: Question, verb: string) =>
+    new Boxed(Answer, authorize({ ...attributes, verb }), ''),
+  // So that one expression can ask twice at most.
+  cost: () => 350_000,
+};
+
+export const authorizer: Library = {
+  [`<${Authorizer}>.serviceAccount(string, string): ${Authorizer}`]: asServiceAccount,
+  [`<${Authorizer}>.path(string): ${PathCheck}`]: (question: Question, path: string) =>
+    refine(question, PathCheck, { path: notBlank(path, 'path') }),
+  [`<${Authorizer}>.group(string): ${GroupCheck}`]: (question: Question, group: string) =>
+    refine(question, GroupCheck, { group }),
+  [`<${GroupCheck}>.resource(string): ${ResourceCheck}`]: (question: Question, plural: string) =>
+    refine(question, ResourceCheck, { plural: notBlank(plural, 'resource') }),
+  ...forEachOf(['subresource', 'namespace', 'name', 'fieldSelector', 'labelSelector'], (part) => ({
+    [`<${ResourceCheck}>.${part}(string): ${ResourceCheck}`]: (question: Question, value: string) =>
+      refine(question, ResourceCheck, { [part]: value }),
+  })),
+  [`<${PathCheck}>.check(string): ${Answer}`]: check,
+  [`<${ResourceCheck}>.check(string): ${Answer}`]: check,
+  [`<${Answer}>.allowed(): bool`]: ({ content }: Boxed<Decision>) => content.allowed,
+  [`<${Answer}>.reason(): string`]: ({ content }: Boxed<Decision>) => content.reason ?? '',
+  // The server's authorizers decide from memory, and cannot fail.
+  [`<${Answer}>.errored(): bool`]: () => false,
+  [`<${Answer}>.error(): string`]: () => '',
+};

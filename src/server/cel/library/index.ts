@@ -1,0 +1,31 @@
+import { addresses } from './addresses.ts';
+import { authorizer } from './authorizer.ts';
+import { conversions } from './conversions.ts';
+import { lists } from './lists.ts';
+import { namedFormats } from './named-formats.ts';
+import { operators } from './operators.ts';
+import { optionals } from './optionals.ts';
+import { type Functions, linkFunctions } from './overload.ts';
+import { patterns } from './patterns.ts';
+import { quantities } from './quantities.ts';
+import { strings } from './strings.ts';
+import { time } from './time.ts';
+import { urls } from './urls.ts';
+import { versions } from './versions.ts';
+
+/** What Kubernetes 1.34 lets a new expression call. */
+export const functions: Functions = linkFunctions([
+  ...operators,
+  conversions,
+  time,
+  strings,
+  patterns,
+  lists,
+  optionals,
+  addresses,
+  urls,
+  quantities,
+  versions,
+  namedFormats,
+  authorizer,
+]);

@@ -1,0 +1,76 @@
+import {
+  Boxed,
+  compare,
+  type Counted,
+  equals,
+  fail,
+  int,
+  type List,
+  noOverload,
+  typeNameOf,
+  type Value,
+} from '../values.ts';
+import { orderedTypes } from './operators.ts';
+import { forEachOf, type Implementation, type Library, type Measure, type Run, traversal } from './overload.ts';
+
+/** A function that looks at each item once. */
+function visiting(type: string, run: Run): Implementation {
+  const isText = type === 'string' || type === 'bytes' || type === 'A';
+  return { run, cost: ({ size, itemSize }) => size * (1 + (isText ? traversal(itemSize) : 0)) };
+}
+
+function extreme(name: string, sign: number): (items: List) => Value {
+  return (items) =>
+    items.length === 0
+      ? fail(`${name} called on empty list`)
+      : items.reduce((best, item) => (compare(item, best) * sign > 0 ? item : best));
+}
+
+function add(a: Value, b: Value): Value {
+  if (typeof a === 'bigint' && typeof b === 'bigint') return int(a + b);
+  if (typeof a === 'number' && typeof b === 'number') return a + b;
+  const type = typeNameOf(a);
+  if (type !== typeNameOf(b) || (type !== 'uint' && type !== 'duration')) return noOverload();
+  return new Boxed(type, (a as Counted).content + (b as Counted).content);
+}
+
+const zeros: Readonly<Record<string, Value>> = {
+  int: 0n,
+  uint: new Boxed('uint', 0n),
+  double: 0,
+  duration: new Boxed('duration', 0n),
+};
+
+const includes = (items: List, value: Value): boolean => items.some((item) => equals(item, value));
+const containsAll = (items: List, others: List): boolean => others.every((other) => includes(items, other));
+const everyPair: Measure = (a, b) => 1 + a.size * b.size;
+
+export const lists: Library = {
+  ...forEachOf(orderedTypes, (type) => ({
+    [`<list(${type})>.isSorted(): bool`]: visiting(type, (items: List) =>
+      items.every((item, index) => compare(items[index - 1] ?? item, item) <= 0),
+    ),
+    [`<list(${type})>.min(): ${type}`]: visiting(type, extreme('min', -1)),
+    [`<list(${type})>.max(): ${type}`]: visiting(type, extreme('max', 1)),
+  })),
+  ...forEachOf(Object.keys(zeros), (type) => ({
+    [`<list(${type})>.sum(): ${type}`]: visiting(type, (items: List) =>
+      items.length > 0 ? items.reduce(add) : (zeros[type] ?? 0n),
+    ),
+  })),
+  '<list(A)>.indexOf(A): int': visiting('A', (items: List, value: Value) =>
+    BigInt(items.findIndex((item) => equals(item, value))),
+  ),
+  '<list(A)>.lastIndexOf(A): int': visiting('A', (items: List, value: Value) =>
+    BigInt(items.findLastIndex((item) => equals(item, value))),
+  ),
+  'sets.contains(list(A), list(A)): bool': { run: containsAll, cost: everyPair },
+  'sets.intersects(list(A), list(A)): bool': {
+    run: (a: List, b: List) => a.some((item) => includes(b, item)),
+    cost: everyPair,
+  },
+  'sets.equivalent(list(A), list(A)): bool': {
+    run: (a: List, b: List) => containsAll(a, b) && containsAll(b, a),
+    cost: (a, b) => 2 * everyPair(a, b) - 1,
+  },
+};

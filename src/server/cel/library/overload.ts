@@ -1,0 +1,72 @@
+import { groupBy } from '../../../base/collections.ts';
+import type { FunctionCall } from '../syntax.ts';
+import { dyn, parseTypes, type Type } from '../types.ts';
+import type { Value } from '../values.ts';
+
+/** How large an argument is: at most, for an estimate, and in fact, while it runs. */
+export interface Extent {
+  readonly size: number;
+  readonly itemSize: number;
+  /** Its value, where that is known. */
+  readonly literal: Value | undefined;
+}
+
+export type Run = (...args: never[]) => Value;
+export type Measure = (...args: Extent[]) => number;
+
+export interface Implementation {
+  readonly run: Run;
+  /** 1 if left out. */
+  readonly cost?: Measure;
+  /** Of the result. It needs `cost` beside it. */
+  readonly size?: Measure;
+  /** Sees each call once, at compile time. It may refuse a literal argument with a CelError, or give a quicker `run`. */
+  readonly specialize?: (call: FunctionCall) => Run | undefined;
+}
+
+export interface Overload extends Implementation {
+  readonly name: string;
+  readonly isMethod: boolean;
+  readonly parameters: readonly Type[];
+  readonly result: Type;
+}
+
+/** By signature: `size(string): int` is a function, and `<string>.size(): int` a method. */
+export type Library = Readonly<Record<string, Run | Implementation>>;
+export type Functions = ReadonlyMap<string, readonly Overload[]>;
+
+export function linkFunctions(libraries: readonly Library[]): Functions {
+  const overloads = libraries
+    .flatMap((library) => Object.entries(library))
+    .map(([signature, given]): Overload => {
+      const [, receiver = '', name = '', parameters, result = ''] =
+        /^(?:<(.+)>\.)?(.+?)\((.*?)\): (.+)$/.exec(signature) ?? [];
+      return {
+        ...(typeof given === 'function' ? { run: given } : given),
+        name,
+        isMethod: receiver !== '',
+        parameters: parseTypes(`${receiver} ${parameters}`),
+        result: parseTypes(result)[0] ?? dyn,
+      };
+    });
+  return groupBy(overloads, ({ name }) => name);
+}
+
+/** The same functions for each of several types. */
+export function forEachOf(names: readonly string[], library: (name: string) => Library): Library {
+  return Object.fromEntries(names.flatMap((name) => Object.entries(library(name))));
+}
+
+/** The cost of reading a text of this length. */
+export const traversal = (size: number): number => Math.ceil(size * 0.1);
+
+/** A function that reads its first argument once. */
+export const scanning = (run: Run): Implementation => ({ run, cost: ({ size }) => traversal(size) });
+
+/** And whose result is no longer than that argument. */
+export const rewriting = (run: Run): Implementation => ({ ...scanning(run), size: ({ size }) => size });
+
+export function literalArgument({ args }: FunctionCall, index: number): Value | undefined {
+  const argument = args[index];
+  return argument?.is === 'literal' ? argument.value : undefined;
+}

@@ -1,0 +1,77 @@
+import { getOwn } from '../../base/json.ts';
+import { type Budget, CostExceeded } from './budget.ts';
+import { check } from './checker.ts';
+import { estimateCost } from './estimate.ts';
+import { evaluate } from './evaluate.ts';
+import { functions } from './library/index.ts';
+import { parse } from './parser.ts';
+import { SourceError } from './syntax.ts';
+import { typeNames } from './type-names.ts';
+import type { Type } from './types.ts';
+import { CelError, type Value } from './values.ts';
+
+/** The values of an expression's variables. */
+export type Activation = Readonly<Record<string, Value | undefined>>;
+
+/** A failure is returned, not thrown. */
+export type Outcome = Value | CelError | CostExceeded;
+
+export interface Program {
+  readonly is: 'program';
+  readonly source: string;
+  readonly type: Type;
+  uses(variable: string): boolean;
+  /** The most that it can cost. `self` is the type of its main variable. */
+  maxCost(self: Type): number;
+  run(activation: Activation, budget: Budget): Outcome;
+}
+
+export interface Refusal {
+  readonly is: 'refusal';
+  readonly problem: string;
+}
+
+/** Parses an expression and checks its types. */
+export function compile(source: string, variables: Readonly<Record<string, Type>>): Program | Refusal {
+  try {
+    const root = parse(source, (name) => functions.has(name) || typeNames.has(name) || Object.hasOwn(variables, name));
+    const { type, used } = check(root, functions, new Map(Object.entries(variables)));
+    return {
+      is: 'program',
+      source,
+      type,
+      uses: (variable) => used.has(variable),
+      maxCost: (self) => estimateCost(root, self),
+      run(activation, budget) {
+        try {
+          return budget.meter(() => evaluate(root, { budget, lookUp: (name) => getOwn(activation, name) }));
+        } catch (error) {
+          if (error instanceof CelError || error instanceof CostExceeded) return error;
+          throw error;
+        }
+      },
+    };
+  } catch (error) {
+    if (error instanceof SourceError)
+      return { is: 'refusal', problem: `compilation failed: ${error.describe(source)}` };
+    throw error;
+  }
+}
+
+/** Refuses a program whose result is of none of these types. */
+export function requireType(
+  compiled: Program | Refusal,
+  allowed: readonly string[],
+  problem: (found: Type) => string,
+): Program | Refusal {
+  if (compiled.is === 'refusal' || allowed.includes(compiled.type.name)) return compiled;
+  return { is: 'refusal', problem: problem(compiled.type) };
+}
+
+const maxMessageLength = 5 * 1024;
+
+/** The result of a `messageExpression`, if it can be shown: one line, neither empty nor long. */
+export function usableMessage(outcome: Outcome | undefined): string | undefined {
+  const message = typeof outcome === 'string' ? outcome.trim() : '';
+  return message && message.length <= maxMessageLength && !message.includes('\n') ? message : undefined;
+}
