@@ -16,6 +16,8 @@ export interface DriverSetup extends Environment {
   readonly podCidr: string;
   /** Called when a container has ended, for whatever reason. */
   readonly onExit: (container: ContainerRecord) => void;
+  /** Called when an image may have arrived by another way than a pull, so that pods which lack one try again. */
+  readonly onImagesChanged?: () => void;
 }
 
 /** Throws a PinnaceError that names what is missing if the runtime cannot run. */
@@ -26,6 +28,8 @@ export interface Driver {
   readonly images: ImageService;
   /** Absent where no packet ever moves. */
   readonly network?: NodeNetwork;
+  /** Present where no process ever runs. */
+  readonly simulation?: Simulation;
 
   /** What exists now, including what an earlier process left running. */
   list(): Promise<{ sandboxes: Sandbox[]; containers: ContainerRecord[] }>;
@@ -56,13 +60,20 @@ export interface Driver {
   dial(ip: string, port: number): Promise<Duplex>;
   /** A TCP connection to the pod's own loopback. */
   forward(podUid: string, port: number): Promise<Duplex>;
-  /** Answers a probe in place of the container, for a driver that runs no process. */
-  probe?(id: string, probe: 'startup' | 'readiness' | 'liveness'): boolean;
   /** By container id. */
   usage(): Promise<Map<string, ContainerUsage>>;
 
   /** Stops all containers, and leaves no process, mount or link. Claims' data stays. */
   close(): Promise<void>;
+}
+
+export type ProbeKind = 'startup' | 'readiness' | 'liveness';
+
+/** Stands in for the processes. Such a driver waits only on the cluster's clock, so its calls are no pending work. */
+export interface Simulation {
+  /** The answer holds until the pod changes, or until `changesAt`. */
+  probe(id: string, kind: ProbeKind): { passes: boolean; changesAt?: number };
+  podChanged(pod: Shared<Pod>): void;
 }
 
 export interface RuntimeInfo {
@@ -95,7 +106,8 @@ export interface RegistryCredential {
 
 /** References are as users write them: `redis` is `docker.io/library/redis:latest`. */
 export interface ImageService {
-  find(reference: string): Promise<Image | undefined>;
+  /** Rejects if the reference is malformed. */
+  find(reference: string, pod?: Shared<Pod>): Promise<Image | undefined>;
   /** `credentials` are all of the pod's; those that fit the registry are tried in turn. */
   pull(
     reference: string,
@@ -194,6 +206,8 @@ export interface ContainerExit {
 export interface ContainerUsage {
   /** CPU time since it started. */
   readonly cpuNanos: number;
+  /** The present rate, where the driver knows it. Otherwise the agent derives it from `cpuNanos`. */
+  readonly cpuNanoCores?: number;
   readonly memoryBytes: number;
 }
 
