@@ -1,0 +1,27 @@
+import type { KubeObject } from '../../../api/kind.ts';
+import type { Column } from '../../strategy.ts';
+
+export const none = '<none>';
+export const unset = '<unset>';
+
+/** A column that only `kubectl get -o wide` shows. */
+export function wide<T extends KubeObject>(cell: Column<T>['cell']): Column<T> {
+  return { cell, priority: 1 };
+}
+
+export function joined(items: readonly string[] | undefined, empty: string = none): string {
+  return items?.join(',') || empty;
+}
+
+/** The first three items, and how many more there are. */
+export function abridged(items: readonly string[], empty: string): string {
+  return items.length > 3 ? `${joined(items.slice(0, 3))} + ${items.length - 3} more...` : joined(items, empty);
+}
+
+export function sortedSet(items: readonly (string | undefined)[]): string[] {
+  return [...new Set(items)].filter((item): item is string => Boolean(item)).sort();
+}
+
+export function labelsCell(labels: Readonly<Record<string, string>> = {}): string {
+  return joined(sortedSet(Object.keys(labels)).map((key) => `${key}=${labels[key]}`));
+}

@@ -1,0 +1,17 @@
+import { ComponentStatus } from '../../../../api/generated/core-v1.ts';
+import { defineKind } from '../../../strategy.ts';
+
+/** These are parts of the process that answers, under the names that scripts look for. */
+const components = ['controller-manager', 'etcd-0', 'scheduler'];
+
+export const componentStatus = defineKind(ComponentStatus, {
+  compute: () =>
+    components.map((name) =>
+      ComponentStatus.of({ metadata: { name }, conditions: [{ type: 'Healthy', status: 'True', message: 'ok' }] }),
+    ),
+  columns: {
+    Status: ({ conditions }) => (conditions?.[0]?.status === 'True' ? 'Healthy' : 'Unhealthy'),
+    Message: ({ conditions }) => conditions?.[0]?.message ?? '',
+    Error: ({ conditions }) => conditions?.[0]?.error ?? '',
+  },
+});

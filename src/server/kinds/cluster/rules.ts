@@ -1,0 +1,72 @@
+// Checks that many kinds share.
+import type { Condition } from '../../../api/generated/meta-v1.ts';
+import { dnsSubdomain, labelKey, type NameRule } from '../../../api/names.ts';
+import { equal, type Frozen } from '../../../base/json.ts';
+import type { At } from '../../validation/field-path.ts';
+import { requireName } from '../workloads/checks.ts';
+
+export const protocols = ['SCTP', 'TCP', 'UDP'];
+
+/** Any text. For a kind that checks its name elsewhere, or not at all. */
+export const anyName: NameRule = () => [];
+
+export const wildcardSubdomain: NameRule = (text) =>
+  text.startsWith('*.') && text.length <= 253 && dnsSubdomain(text.slice(2)).length === 0
+    ? []
+    : [`a wildcard DNS-1123 subdomain must start with '*.', followed by a valid DNS subdomain`];
+
+/** Makes a check that reports each value which it has seen before. */
+export function noRepeats(): (value: unknown, at: At) => void {
+  const seen = new Set<string>();
+  return (value, at) => {
+    const key = JSON.stringify(value);
+    if (seen.has(key)) at.duplicate(value);
+    seen.add(key);
+  };
+}
+
+export function unchangedFields<T>(object: T, old: T, at: At, fields: readonly (keyof T & string)[]): void {
+  for (const field of fields) at.child(field).unchanged(object[field], old[field]);
+}
+
+/** For the fields whose change Kubernetes reports as forbidden, not as invalid. */
+export function forbidChange(value: unknown, old: unknown, at: At, detail: string): void {
+  if (!equal(value, old)) at.forbidden(detail);
+}
+
+/** Tells whether the list is within its limit. */
+export function limitItems(items: readonly unknown[] | null | undefined, at: At, max: number): boolean {
+  const count = items?.length ?? 0;
+  if (count > max) at.tooMany(count, max);
+  return count <= max;
+}
+
+/** Tells whether the text is within its limit. */
+export function limitBytes(text: string | undefined, at: At, max: number): boolean {
+  const fits = Buffer.byteLength(text ?? '') <= max;
+  if (!fits) at.tooLong(max);
+  return fits;
+}
+
+export function validatePort(port: number | undefined, at: At): void {
+  at.between(port, 1, 65_535);
+}
+
+const conditionReason: NameRule = (text) =>
+  /^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$/.test(text)
+    ? []
+    : [`a condition reason must start with a letter, followed by alphanumeric characters or '_,:'`];
+
+export function validateConditions(conditions: Frozen<Condition[]> | undefined, at: At): void {
+  const uniqueType = noRepeats();
+  at.each(conditions, (condition, at) => {
+    uniqueType(condition.type, at.type);
+    at.type.follows(condition.type, labelKey);
+    at.status.oneOf(condition.status, ['False', 'True', 'Unknown']);
+    at.observedGeneration.notNegative(condition.observedGeneration);
+    at.lastTransitionTime.present(condition.lastTransitionTime, 'must be set');
+    requireName(condition.reason, conditionReason, at.reason);
+    limitBytes(condition.reason, at.reason, 1024);
+    limitBytes(condition.message, at.message, 32 * 1024);
+  });
+}

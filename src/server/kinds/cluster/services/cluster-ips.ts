@@ -1,0 +1,110 @@
+// A Service owns its address by an IPAddress object of that name, whose creation only one writer can win.
+import { isIPv4 } from 'node:net';
+import { apiServiceIp, clusterDnsIp, serviceCidr } from '../../../../api/cluster-facts.ts';
+import { ignoring, internalError } from '../../../../api/errors.ts';
+import { Service, type ServiceSpec } from '../../../../api/generated/core-v1.ts';
+import type { ObjectMeta } from '../../../../api/generated/meta-v1.ts';
+import { IPAddress, ServiceCIDR } from '../../../../api/generated/networking-v1.ts';
+import { ipv4ToNumber, numberToIpv4 } from '../../../../base/ip.ts';
+import type { Frozen } from '../../../../base/json.ts';
+import type { Server } from '../../../server.ts';
+import type { At } from '../../../validation/field-path.ts';
+import { canonicalIp, parseNetwork } from '../addresses.ts';
+import { candidatesOf, Pool, type Range } from './pool.ts';
+import type { Spec } from './traits.ts';
+
+const managedBy = 'ipaddress.kubernetes.io/managed-by';
+const allocatorName = 'ipallocator.k8s.io';
+
+export const addressOf = (spec: Spec | undefined): string | undefined => canonicalIp(spec?.clusterIP ?? '');
+
+/** Without the network's own address and its broadcast address. */
+function rangeOf(cidr: string): Range[] {
+  const network = parseNetwork(cidr);
+  if (!network || !isIPv4(network.base)) return [];
+  const [base, size] = [ipv4ToNumber(network.base), 2 ** (32 - network.prefix)];
+  const staticCount = size <= 16 ? 0 : Math.min(Math.max(16, size / 16), 256);
+  return [{ first: base + 1, last: base + size - 2, staticCount }];
+}
+
+/** The cluster's own range, then those that ServiceCIDRs add. */
+function usableRanges({ objects }: Server): Range[] {
+  const added = objects.list(ServiceCIDR).flatMap(({ metadata, spec, status }) => {
+    const isReady = !status.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True');
+    return isReady && !metadata.deletionTimestamp ? (spec.cidrs ?? []) : [];
+  });
+  return [...new Set([serviceCidr, ...added])].flatMap(rangeOf);
+}
+
+/** Guards a Service's address even after somebody has deleted its IPAddress. */
+function addressesInUse(server: Server): Pool<string> {
+  const pool = new Pool<string>();
+  server.objects.follow(Service, (service, old) => {
+    const [address, former] = [addressOf(service?.spec), addressOf(old?.spec)];
+    if (address) pool.hold(address);
+    if (former) pool.release(former);
+  });
+  return pool;
+}
+
+async function record(server: Server, ip: string, { name = '', namespace }: Frozen<ObjectMeta>): Promise<boolean> {
+  if (server.objects.get(IPAddress, ip)) return false;
+  const address = IPAddress.of({
+    metadata: { name: ip, labels: { 'ipaddress.kubernetes.io/ip-family': 'IPv4', [managedBy]: allocatorName } },
+    spec: { parentRef: { resource: 'services', namespace, name } },
+  });
+  return Boolean(await server.client.create(address).catch(ignoring('AlreadyExists')));
+}
+
+async function take(server: Server, ip: string, owner: Frozen<ObjectMeta>): Promise<boolean> {
+  return !server.part(addressesInUse).has(ip) && (await record(server, ip, owner));
+}
+
+async function takeAny(server: Server, owner: Frozen<ObjectMeta>): Promise<string> {
+  for (const range of usableRanges(server)) {
+    for (const candidate of candidatesOf(range)) {
+      const ip = numberToIpv4(candidate);
+      if (ip !== apiServiceIp && ip !== clusterDnsIp && (await take(server, ip, owner))) return ip;
+    }
+  }
+  throw internalError('failed to allocate a serviceIP: range is full');
+}
+
+/** Gives the Service the address that it asks for, or a free one. A dry run checks the range alone. */
+export async function assignAddress(
+  { metadata, spec }: { metadata: ObjectMeta; spec: ServiceSpec },
+  at: At<ServiceSpec>,
+  { server, dryRun }: { server: Server; dryRun: boolean },
+): Promise<void> {
+  const wanted = addressOf(spec);
+  if (wanted) {
+    const refuse = (why: string): void =>
+      at.clusterIPs.invalid(spec.clusterIPs, `failed to allocate IP ${wanted}: ${why}`);
+    const number = ipv4ToNumber(wanted);
+    if (!usableRanges(server).some(({ first, last }) => number >= first && number <= last))
+      return refuse(`the provided IP (${wanted}) is not in the valid range. The range of valid IPs is ${serviceCidr}`);
+    if (!dryRun && !(await take(server, wanted, metadata))) return refuse('provided IP is already allocated');
+  }
+  spec.clusterIP = wanted ?? (dryRun ? serviceCidr.replace(/\/.*/, '') : await takeAny(server, metadata));
+  spec.clusterIPs = [spec.clusterIP];
+}
+
+export async function releaseAddress(server: Server, ip: string | undefined): Promise<void> {
+  const address = ip && server.objects.get(IPAddress, ip);
+  if (!address || server.part(addressesInUse).has(ip)) return;
+  // The Service's own write has its outcome by now, and the next start mends what is left over.
+  await server.client
+    .delete(address)
+    .catch(ignoring('NotFound'))
+    .catch((error: unknown) => server.log.warn('cannot release a Service address', { ip, error }));
+}
+
+/** A process that ends between the two writes leaves an IPAddress without its Service. */
+export async function repairAddresses(server: Server): Promise<void> {
+  const ours = server.objects.list(IPAddress).filter(({ metadata }) => metadata.labels?.[managedBy] === allocatorName);
+  await Promise.all(ours.map(({ metadata }) => releaseAddress(server, metadata.name)));
+  for (const { metadata, spec } of server.objects.list(Service)) {
+    const ip = addressOf(spec);
+    if (ip) await record(server, ip, metadata);
+  }
+}

@@ -1,0 +1,85 @@
+import { internalError } from '../../../../api/errors.ts';
+import { Service, type ServiceSpec } from '../../../../api/generated/core-v1.ts';
+import type { Server } from '../../../server.ts';
+import type { At } from '../../../validation/field-path.ts';
+import { candidatesOf, Pool, type Range } from './pool.ts';
+import { getsNodePorts, hasHealthCheck, mayHaveNodePorts, nodePortsOf, type Spec } from './traits.ts';
+
+const range: Range = { first: 30_000, last: 32_767, staticCount: 86 };
+/** A dry run counts up from here, outside the range, as Kubernetes does. */
+const dryRunBase = 32_768;
+
+const heldBy = (spec: Spec = {}): number[] => nodePortsOf(spec).concat(spec.healthCheckNodePort ?? []);
+
+function portsInUse(server: Server): Pool<number> {
+  const pool = new Pool<number>();
+  server.objects.follow(Service, (service, old) => {
+    for (const port of heldBy(service?.spec)) pool.hold(port);
+    for (const port of heldBy(old?.spec)) pool.release(port);
+  });
+  return pool;
+}
+
+/** The node ports that one write takes. It holds them until it ends; after that the stored Service does, or nobody. */
+export class NodePortClaim {
+  readonly #pool: Pool<number>;
+  readonly #dryRun: boolean;
+  readonly #taken: number[] = [];
+
+  constructor(server: Server, dryRun: boolean) {
+    this.#pool = server.part(portsInUse);
+    this.#dryRun = dryRun;
+  }
+
+  /** Reports the first port that cannot be had. */
+  assign(spec: ServiceSpec, old: Spec | undefined, at: At<ServiceSpec>): void {
+    if (mayHaveNodePorts(spec)) this.#assignPorts(spec, old, at);
+    if (at.causes.length > 0 || !hasHealthCheck(spec) || (old && hasHealthCheck(old))) return;
+    const wanted = spec.healthCheckNodePort;
+    const problem = wanted && this.#take(wanted);
+    if (problem) throw internalError(`failed to allocate requested HealthCheck NodePort ${wanted}: ${problem}`);
+    spec.healthCheckNodePort ??= this.#takeAny(spec);
+  }
+
+  end(): void {
+    if (!this.#dryRun) for (const port of this.#taken.splice(0)) this.#pool.release(port);
+  }
+
+  #assignPorts(spec: ServiceSpec, old: Spec | undefined, at: At<ServiceSpec>): void {
+    const { ports = [] } = spec;
+    // An update may share a node port between any of its ports; a creation only between protocols of one port.
+    const held = new Set(nodePortsOf(old ?? {}).map(String));
+    for (const [index, port] of ports.entries()) {
+      if (!port.nodePort && !getsNodePorts(spec)) continue;
+      if (!old) port.nodePort ??= ports.find((other) => other.port === port.port && other.nodePort)?.nodePort;
+      const keyOf = (nodePort: number): string => (old ? `${nodePort}` : `${port.port}:${nodePort}`);
+      const problem = port.nodePort && !held.has(keyOf(port.nodePort)) && this.#take(port.nodePort);
+      if (problem) return at.ports.item(index).child('nodePort').invalid(port.nodePort, problem);
+      held.add(keyOf((port.nodePort ??= this.#takeAny(spec))));
+    }
+  }
+
+  /** Returns why not, if it cannot. */
+  #take(port: number): string | undefined {
+    if (this.#pool.has(port) || this.#taken.includes(port)) return 'provided port is already allocated';
+    if (!this.#dryRun) {
+      if (port < range.first || port > range.last)
+        return `provided port is not in the valid range. The range of valid ports is ${range.first}-${range.last}`;
+      this.#pool.hold(port);
+    }
+    this.#taken.push(port);
+    return undefined;
+  }
+
+  /** Passes over the ports that the same Service asks for further on. */
+  #takeAny(spec: Spec): number {
+    if (this.#dryRun) {
+      const port = (this.#taken.at(-1) ?? dryRunBase) + 1;
+      this.#taken.push(port);
+      return port;
+    }
+    const asked = heldBy(spec);
+    for (const port of candidatesOf(range)) if (!asked.includes(port) && !this.#take(port)) return port;
+    throw internalError('failed to allocate a nodePort: range is full');
+  }
+}
