@@ -1,0 +1,118 @@
+import { isConditionTrue } from '../../../api/conditions.ts';
+import { ignoring } from '../../../api/errors.ts';
+import { CustomResourceDefinition } from '../../../api/generated/apiextensions-v1.ts';
+import { APIService } from '../../../api/generated/apiregistration-v1.ts';
+import { joinApiVersion, type KubeObject, type ObjectName, type Shared } from '../../../api/kind.ts';
+import { builtInResources } from '../../../api/resources.ts';
+import type { LocatedKind } from '../../../client/discovery.ts';
+import type { ControllerContext } from '../../../reconcile/context.ts';
+import { Controller } from '../../../reconcile/controller.ts';
+import type { Change } from '../../../reconcile/informer.ts';
+import { type Follower, followMetadata, listMetadata } from '../resources.ts';
+
+export interface MonitorHandlers {
+  onChange(change: Change<KubeObject>): void;
+  /** The object's resource is no longer followed. */
+  onLost(object: Shared): void;
+  onNewResource(): void;
+}
+
+function isCollectable({ kind, verbs }: { kind: string; verbs: readonly string[] }): boolean {
+  return kind !== 'Event' && ['list', 'watch', 'delete'].every((verb) => verbs.includes(verb));
+}
+
+/** The stored version is the one that needs no conversion. */
+function resourceOf({ spec, status }: Shared<CustomResourceDefinition>): LocatedKind[] {
+  const served = spec.versions.filter((version) => version.served);
+  const version = served.find(({ storage }) => storage) ?? served[0];
+  if (!version || !isConditionTrue(status.conditions, 'Established')) return [];
+  const { kind, plural } = status.acceptedNames ?? spec.names;
+  const apiVersion = joinApiVersion(spec.group, version.name);
+  return [{ apiVersion, kind, plural, namespaced: spec.scope === 'Namespaced' }];
+}
+
+/** Follows every resource whose objects can be deleted, as CRDs and APIServices bring and take them. */
+export class Monitors {
+  readonly #context: ControllerContext;
+  readonly #handlers: MonitorHandlers;
+  /** By what brought them: a CRD, an APIService, or Kubernetes itself. */
+  readonly #followers = new Map<string, Follower[]>();
+  readonly #started: Promise<unknown>;
+
+  constructor(context: ControllerContext, handlers: MonitorHandlers) {
+    this.#context = context;
+    this.#handlers = handlers;
+    const builtIn = builtInResources.filter(isCollectable).map((resource) => this.#follow(resource));
+    new Controller(context, {
+      name: 'garbage collector: definitions',
+      reconcile: (name) => this.#followDefinition(name),
+    }).for(CustomResourceDefinition);
+    new Controller(context, {
+      name: 'garbage collector: API services',
+      reconcile: (name) => this.#followService(name),
+    }).for(APIService);
+    this.#started = Promise.all([...builtIn.map(({ informer }) => informer.synced), this.#followFirstExtensions()]);
+  }
+
+  /** Resolves when all that can be listed is known, so that an owner's dependents are not overlooked. */
+  async synced(): Promise<void> {
+    await this.#started;
+  }
+
+  async #followFirstExtensions(): Promise<void> {
+    const { informers } = this.#context;
+    const [definitions, services] = [informers.of(CustomResourceDefinition), informers.of(APIService)];
+    await Promise.all([definitions.synced, services.synced]);
+    // One that fails is tried again by its controller.
+    await Promise.allSettled([
+      ...definitions.list().map(({ metadata }) => this.#followDefinition(metadata)),
+      ...services.list().map(({ metadata }) => this.#followService(metadata)),
+    ]);
+  }
+
+  async #followDefinition({ name }: ObjectName): Promise<void> {
+    const definition = this.#context.informers.of(CustomResourceDefinition).get(name);
+    await this.#replace(`definition ${name}`, definition ? resourceOf(definition) : []);
+  }
+
+  async #followService({ name }: ObjectName): Promise<void> {
+    const { client, informers } = this.#context;
+    const { spec, status } = informers.of(APIService).get(name) ?? {};
+    const apiVersion = joinApiVersion(spec?.group ?? '', spec?.version ?? '');
+    const definitions = informers.of(CustomResourceDefinition).list();
+    const isOwnSource =
+      isConditionTrue(status?.conditions, 'Available') &&
+      !builtInResources.some((resource) => resource.apiVersion === apiVersion) &&
+      !definitions.some((definition) => definition.spec.group === spec?.group);
+    const found = isOwnSource ? await client.discovery.resourcesOf(apiVersion).catch(ignoring('NotFound')) : [];
+    await this.#replace(`service ${name}`, found?.filter(isCollectable) ?? []);
+  }
+
+  async #replace(source: string, resources: readonly LocatedKind[]): Promise<void> {
+    const identify = ({ apiVersion, kind }: { apiVersion: string; kind: string }): string => `${apiVersion} ${kind}`;
+    const isUpToDate = (): boolean =>
+      (this.#followers.get(source) ?? []).map(({ informer }) => identify(informer.kind)).join() ===
+      resources.map(identify).join();
+    // An informer that cannot list would keep the cluster from ever settling.
+    if (!isUpToDate()) await Promise.all(resources.map((one) => listMetadata(this.#context.client, one, { limit: 1 })));
+    if (!isUpToDate()) {
+      for (const follower of this.#followers.get(source) ?? []) this.#unfollow(follower);
+      const followers = resources.map((resource) => this.#follow(resource));
+      if (followers.length > 0) this.#followers.set(source, followers);
+      else this.#followers.delete(source);
+    }
+    await Promise.all(this.#followers.get(source)?.map(({ informer }) => informer.synced) ?? []);
+    if (resources.length > 0) this.#handlers.onNewResource();
+  }
+
+  #follow(resource: LocatedKind): Follower {
+    const follower = followMetadata(this.#context, resource);
+    follower.informer.onChange((change) => this.#handlers.onChange(change));
+    return follower;
+  }
+
+  #unfollow(follower: Follower): void {
+    follower.stop();
+    for (const object of follower.informer.list()) this.#handlers.onLost(object);
+  }
+}
