@@ -211,7 +211,7 @@ function deleteBody({ gracePeriodSeconds, preconditions, propagationPolicy, dryR
   };
 }
 
-/** Kubernetes leaves the kind out of a built-in list's items. */
+/** Kubernetes leaves the kind out of a built-in list's items, and out of an object that is cut down to its metadata. */
 export function withKind<T extends Frozen<KubeObject>>({ apiVersion, kind }: KindName, item: T): T {
-  return item.kind ? item : { ...item, kind, apiVersion };
+  return item.kind === kind ? item : { ...item, kind, apiVersion };
 }

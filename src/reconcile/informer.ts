@@ -12,7 +12,12 @@ export interface InformerOptions {
   readonly namespace?: string;
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
+  /** Over HTTP, asks for nothing but each object's metadata. */
+  readonly metadataOnly?: boolean;
 }
+
+const metadataType = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
+export const metadataListType = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
 /** `old` is absent for a new object. For a deleted one, `object` is its last known state. */
 export interface Change<T extends KubeObject> {
@@ -89,7 +94,10 @@ export class Informer<T extends KubeObject> {
     if (!this.hasReached(version)) await new Promise<void>((wake) => this.#waiting.push({ version, wake }));
   }
 
-  async #follow(client: Client, { namespace, labelSelector, fieldSelector }: InformerOptions): Promise<void> {
+  async #follow(client: Client, options: InformerOptions): Promise<void> {
+    const { namespace, labelSelector, fieldSelector } = options;
+    const [listType, eventType] =
+      options.metadataOnly && !client.transport.sharesObjects ? [metadataListType, metadataType] : [];
     const { signal, log } = this.#environment;
     let mustList = true;
     let failures = 0;
@@ -97,10 +105,11 @@ export class Informer<T extends KubeObject> {
       try {
         const path = pathOf(await client.discovery.locate(this.kind), namespace);
         const request: ApiRequest = { method: 'GET', path, query: { labelSelector, fieldSelector }, signal };
-        if (mustList) this.#replaceAll((await client.transport.send(request)) as ObjectList<T>);
+        if (mustList)
+          this.#replaceAll((await client.transport.send({ ...request, accept: listType })) as ObjectList<T>);
         mustList = false;
         const query = { ...request.query, watch: true, allowWatchBookmarks: true, resourceVersion: this.#version };
-        await client.transport.watch({ ...request, query }, (event) => {
+        await client.transport.watch({ ...request, query, accept: eventType }, (event) => {
           failures = 0;
           this.#receive(event as WatchEvent<Shared<T>>);
         });
@@ -114,7 +123,7 @@ export class Informer<T extends KubeObject> {
   }
 
   #replaceAll({ items, metadata }: ObjectList<T>): void {
-    const listed = new Map(items.map((item) => [keyOf(item.metadata), item]));
+    const listed = new Map(items?.map((item) => [keyOf(item.metadata), item]));
     for (const [key, old] of this.#objects)
       if (listed.get(key)?.metadata.uid !== old.metadata.uid) this.#record(old, true);
     for (const [key, item] of listed) {
@@ -125,7 +134,7 @@ export class Informer<T extends KubeObject> {
   }
 
   #receive({ type, object }: WatchEvent<Shared<T>>): void {
-    if (type !== 'BOOKMARK') this.#record(object, type === 'DELETED');
+    if (type !== 'BOOKMARK') this.#record(withKind(this.kind, object as Shared) as Shared<T>, type === 'DELETED');
     this.#advanceTo(object.metadata.resourceVersion);
   }
 
@@ -161,7 +170,7 @@ export class Informer<T extends KubeObject> {
 }
 
 interface ObjectList<T extends KubeObject> {
-  readonly items: readonly Shared<T>[];
+  readonly items: readonly Shared<T>[] | null;
   readonly metadata: { readonly resourceVersion: string };
 }
 

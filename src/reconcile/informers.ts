@@ -19,7 +19,7 @@ export class Informers {
   }
 
   /** Starts the informer if it is the first of its kind. */
-  of<T extends KubeObject>(kind: Kind<T>, options: InformerOptions = {}): Informer<T> {
+  of<T extends KubeObject>(kind: Kind<T>, options: Omit<InformerOptions, 'metadataOnly'> = {}): Informer<T> {
     const { namespace = '', labelSelector = '', fieldSelector = '' } = options;
     const key = [kind.apiVersion, kind.kind, namespace, labelSelector, fieldSelector].join('\n').trimEnd();
     const start = (): Informer<KubeObject> => new Informer<KubeObject>(this.#client, kind, this.#environment, options);

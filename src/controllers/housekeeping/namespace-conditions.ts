@@ -25,7 +25,10 @@ export function deletionConditions(
       return `${plural}.${splitApiVersion(apiVersion).group} has ${objects.length} resource instances`;
     });
   const held = remainders.flatMap(({ objects }) => objects.flatMap(({ finalizers = [] }) => finalizers));
-  const finalizers = Array.from(groupBy(held, String), ([name, uses]) => `${name} in ${uses.length} resource instances`);
+  const finalizers = Array.from(
+    groupBy(held, String),
+    ([name, uses]) => `${name} in ${uses.length} resource instances`,
+  );
   const statements = [
     statement('NamespaceDeletionDiscoveryFailure', undiscovered, {
       without: ['ResourcesDiscovered', 'All resources successfully discovered'],

@@ -35,7 +35,10 @@ export function runNamespaces(context: ControllerContext): void {
     const status = { ...namespace.status, conditions };
     if (remainders.length + failed.length === 0) return finalize(namespace, status);
     await writeStatus(client, namespace, status);
-    const obstacles = [...failed.map((version) => `${version} does not answer`), ...remainders.flatMap(({ error }) => error ?? [])];
+    const obstacles = [
+      ...failed.map((version) => `${version} does not answer`),
+      ...remainders.flatMap(({ error }) => error ?? []),
+    ];
     if (obstacles.length > 0) throw new PinnaceError(`cannot empty the namespace ${name}: ${obstacles.join('; ')}`);
   }
 
@@ -56,12 +59,16 @@ export function runNamespaces(context: ControllerContext): void {
       if (standing.length > 0) {
         await (verbs.includes('deletecollection')
           ? client.deleteAllOf(resource, options)
-          : inBatches(standing, (metadata) => client.delete({ apiVersion, kind, metadata }, options).catch(ignoring('NotFound'))));
+          : inBatches(standing, (metadata) =>
+              client.delete({ apiVersion, kind, metadata }, options).catch(ignoring('NotFound')),
+            ));
         objects = await listMetadata(client, resource, { namespace });
       }
       return objects.length > 0 ? [{ resource, objects }] : [];
     } catch (error) {
-      return hasReason(error, 'NotFound', 'MethodNotAllowed') ? [] : [{ resource, objects: [], error: messageOf(error) }];
+      return hasReason(error, 'NotFound', 'MethodNotAllowed')
+        ? []
+        : [{ resource, objects: [], error: messageOf(error) }];
     }
   }
 

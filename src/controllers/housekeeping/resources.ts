@@ -32,7 +32,10 @@ export function followMetadata(context: ControllerContext, resource: LocatedKind
   const forget = onAbort(context.signal, () => stopper.abort());
   const environment = { ...context, signal: stopper.signal };
   return {
-    informer: new Informer(context.client, kindOf<KubeObject>(resource), environment, { namespace, metadataOnly: true }),
+    informer: new Informer(context.client, kindOf<KubeObject>(resource), environment, {
+      namespace,
+      metadataOnly: true,
+    }),
     stop() {
       forget();
       stopper.abort();

@@ -8,7 +8,10 @@ import { Controller } from '../../reconcile/controller.ts';
 
 const fieldManager = 'clusterrole-aggregation-controller';
 
-export function aggregatedRules(role: Shared<ClusterRole>, roles: readonly Shared<ClusterRole>[]): Frozen<PolicyRule>[] {
+export function aggregatedRules(
+  role: Shared<ClusterRole>,
+  roles: readonly Shared<ClusterRole>[],
+): Frozen<PolicyRule>[] {
   const others = roles
     .filter(({ metadata }) => metadata.name !== role.metadata.name)
     .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
@@ -37,7 +40,9 @@ export function runRoleAggregation(context: ControllerContext): void {
   const selecting = ({ metadata }: Shared<ClusterRole>): ObjectName[] =>
     aggregating
       .get('yes')
-      .filter(({ aggregationRule }) => aggregationRule?.clusterRoleSelectors?.some((one) => matchesSelector(one, metadata.labels)))
+      .filter(({ aggregationRule }) =>
+        aggregationRule?.clusterRoleSelectors?.some((one) => matchesSelector(one, metadata.labels)),
+      )
       .map((role) => role.metadata);
 
   new Controller(context, { name: 'clusterrole-aggregation', reconcile })

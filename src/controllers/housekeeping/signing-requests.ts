@@ -38,7 +38,12 @@ export function runCsrApprover(context: ControllerContext): void {
 
   async function mayCreate({ spec }: Csr, subresource: string): Promise<boolean> {
     const { username: user, uid, groups, extra } = spec;
-    const resourceAttributes = { group: 'certificates.k8s.io', resource: 'certificatesigningrequests', verb: 'create', subresource };
+    const resourceAttributes = {
+      group: 'certificates.k8s.io',
+      resource: 'certificatesigningrequests',
+      verb: 'create',
+      subresource,
+    };
     const review = SubjectAccessReview.of({ metadata: {}, spec: { user, uid, groups, extra, resourceAttributes } });
     return (await client.create(review)).status.allowed;
   }
@@ -67,7 +72,9 @@ export function runCsrSigner(context: ControllerContext, { authority }: Controll
     const request = await requestOf(csr);
     const message = rule(request, spec.usages ?? []);
     if (message) {
-      await client.updateStatus(marked(csr, { type: 'Failed', reason: 'SignerValidationFailure', message }, clock.now()));
+      await client.updateStatus(
+        marked(csr, { type: 'Failed', reason: 'SignerValidationFailure', message }, clock.now()),
+      );
       return;
     }
     const { subject, hosts, publicKey } = request;

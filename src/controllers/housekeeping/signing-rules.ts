@@ -43,7 +43,9 @@ export function expiryOf({ metadata, status }: Shared<CertificateSigningRequest>
   const refusedAt = Math.min(updatedAt('Denied'), updatedAt('Failed'));
   if (refusedAt < Infinity) return refusedAt + hourMs;
   if (!status.certificate) {
-    return (updatedAt('Approved') < Infinity ? updatedAt('Approved') : Date.parse(metadata.creationTimestamp)) + 24 * hourMs;
+    return (
+      (updatedAt('Approved') < Infinity ? updatedAt('Approved') : Date.parse(metadata.creationTimestamp)) + 24 * hourMs
+    );
   }
   const { validTo } = new X509Certificate(Buffer.from(status.certificate, 'base64'));
   return Math.min(updatedAt('Approved') + hourMs, Date.parse(validTo));

@@ -66,7 +66,11 @@ export function runGarbageCollector(context: ControllerContext): void {
   function warnOfNamespace(dependent: Shared, { apiVersion, kind, name, uid }: Reference): void {
     const { namespace = '' } = dependent.metadata;
     const owner = `[${apiVersion}/${kind}, namespace: ${namespace}, name: ${name}, uid: ${uid}]`;
-    events.warning(dependent, 'OwnerRefInvalidNamespace', `ownerRef ${owner} does not exist in namespace "${namespace}"`);
+    events.warning(
+      dependent,
+      'OwnerRefInvalidNamespace',
+      `ownerRef ${owner} does not exist in namespace "${namespace}"`,
+    );
   }
 
   async function carryOut(object: Shared, verdict: Verdict): Promise<void> {

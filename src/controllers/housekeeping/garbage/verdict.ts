@@ -46,7 +46,9 @@ export function judge(graph: OwnerGraph, object: Shared, owners: readonly OwnerS
   if (owners.includes('present')) return keeping((state) => state === 'present');
   if (owners.includes('waiting') && graph.hasDependents(object.metadata.uid)) return inForeground(graph, object);
   // Without a policy, the server goes by the finalizer that the object already has.
-  const hasOwnPolicy = object.metadata.finalizers?.some((name) => [orphanFinalizer, foregroundFinalizer].includes(name));
+  const hasOwnPolicy = object.metadata.finalizers?.some((name) =>
+    [orphanFinalizer, foregroundFinalizer].includes(name),
+  );
   return { is: 'deleted', policy: hasOwnPolicy ? undefined : 'Background' };
 }
 
