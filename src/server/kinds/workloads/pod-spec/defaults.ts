@@ -8,6 +8,7 @@ import type {
   Probe,
   Volume,
 } from '../../../../api/generated/core-v1.ts';
+import { defaultClaimSpec } from '../../cluster/storage/claim-spec.ts';
 import { containersOf } from './containers-of.ts';
 import { roundResources } from './resources.ts';
 
@@ -46,7 +47,7 @@ function defaultVolume(volume: Volume): void {
     if (serviceAccountToken) serviceAccountToken.expirationSeconds ??= 3600;
   }
   const claim = volume.ephemeral?.volumeClaimTemplate?.spec;
-  if (claim) claim.volumeMode ??= 'Filesystem';
+  if (claim) defaultClaimSpec(claim);
 }
 
 const hostPart = '[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?';
@@ -111,7 +112,7 @@ export function defaultPodSpec(spec: PodSpec): void {
 }
 
 export function defaultPodTemplate(template: PodTemplateSpec | undefined): void {
-  if (template?.spec) defaultPodSpec(template.spec);
+  if (template) defaultPodSpec(template.spec);
 }
 
 /** Removes what belongs to the feature gates that are off in 1.34. */

@@ -1,0 +1,96 @@
+// ReplicaSet, and ReplicationController, which came before it.
+import { ReplicaSet } from '../../../../api/generated/apps-v1.ts';
+import { ReplicationController } from '../../../../api/generated/core-v1.ts';
+import { formatSelector, hasLabels } from '../../../../api/selectors.ts';
+import { defineKind, type KindDefinition } from '../../../strategy.ts';
+import { age } from '../../columns.ts';
+import {
+  namingOwnerWarnings,
+  podOwner,
+  replicaBounds,
+  replicaScale,
+  selectorCell,
+  templateColumns,
+  validateCounts,
+  validateLastingTemplate,
+  validateReplicated,
+} from '../pod-owner.ts';
+import { defaultPodTemplate } from '../pod-spec/defaults.ts';
+
+interface Counted {
+  readonly spec: { readonly replicas?: number };
+  readonly status: { readonly replicas: number; readonly readyReplicas?: number };
+}
+
+const bounds = replicaBounds('fullyLabeledReplicas');
+const fields = { 'status.replicas': ({ status }: Counted): number => status.replicas };
+const countColumns = {
+  Desired: { type: 'integer', cell: ({ spec }: Counted) => spec.replicas },
+  Current: { type: 'integer', cell: ({ status }: Counted) => status.replicas },
+  Ready: { type: 'integer', cell: ({ status }: Counted) => status.readyReplicas ?? 0 },
+  Age: age,
+} as const;
+
+export const replicaSet: KindDefinition = defineKind(ReplicaSet, {
+  ...podOwner,
+  defaults({ spec }) {
+    spec.replicas ??= 1;
+    defaultPodTemplate(spec.template);
+  },
+  validate: ({ spec }, at) => validateReplicated(spec, 'ReplicaSet', at.spec),
+  validateUpdate: ({ spec }, old, at) => at.spec.selector.unchanged(spec.selector, old.spec.selector),
+  warnings: namingOwnerWarnings,
+  parts: {
+    status: {
+      prepare: ({ status }) => delete status.terminatingReplicas,
+      validate: ({ status }, old, at) => validateCounts(status, old.status, bounds, at.status),
+    },
+  },
+  scale: replicaScale,
+  fields,
+  columns: {
+    ...countColumns,
+    ...templateColumns<ReplicaSet>(({ spec }) => spec.template),
+    Selector: { priority: 1, cell: ({ spec }) => selectorCell(spec.selector) },
+  },
+});
+
+export const replicationController: KindDefinition = defineKind(ReplicationController, {
+  ...podOwner,
+  strictFinalizers: true,
+  propagation: 'orphan',
+  defaults({ metadata, spec }) {
+    const labels = spec.template?.metadata?.labels;
+    if (labels) {
+      spec.selector ??= { ...labels };
+      metadata.labels ??= { ...labels };
+    }
+    spec.replicas ??= 1;
+    defaultPodTemplate(spec.template);
+  },
+  validate({ spec: { replicas, minReadySeconds, selector, template } }, { spec: at }) {
+    at.replicas.notNegative(replicas);
+    at.minReadySeconds.notNegative(minReadySeconds);
+    at.selector.present(selector);
+    if (!at.template.present(template)) return;
+    if (!hasLabels(selector, template.metadata?.labels)) {
+      at.template.metadata.labels.invalid(template.metadata?.labels, '`selector` does not match template `labels`');
+    }
+    validateLastingTemplate(template, 'ReplicationController', at.template);
+  },
+  warnings: namingOwnerWarnings,
+  parts: { status: { validate: ({ status }, old, at) => validateCounts(status, old.status, bounds, at.status) } },
+  scale: {
+    path: replicaScale.path,
+    status: ({ spec, status }) => ({
+      replicas: status.replicas,
+      selector: formatSelector({ matchLabels: spec.selector }),
+    }),
+  },
+  fields,
+  columns: {
+    ...countColumns,
+    ...templateColumns<ReplicationController>(({ spec }) => spec.template),
+    Selector: { priority: 1, cell: ({ spec }) => selectorCell({ matchLabels: spec.selector }) },
+  },
+});

@@ -1,0 +1,125 @@
+import type {
+  CrossVersionObjectReference,
+  HorizontalPodAutoscalerSpec,
+  HPAScalingRules,
+  MetricSpec,
+  MetricTarget,
+} from '../../../../api/generated/autoscaling-v2.ts';
+import { splitApiVersion } from '../../../../api/kind.ts';
+import { dnsLabel, pathSegment } from '../../../../api/names.ts';
+import { quantityOf } from '../../../../api/quantity.ts';
+import type { At, FieldPath } from '../../../validation/field-path.ts';
+import { requireName, setFields } from '../checks.ts';
+import { containerResourceName } from '../pod-spec/resources.ts';
+
+/** By a metric's type, the field that describes it. */
+export const sourceFields = {
+  Object: 'object',
+  External: 'external',
+  Pods: 'pods',
+  Resource: 'resource',
+  ContainerResource: 'containerResource',
+} as const;
+export type SourceField = (typeof sourceFields)[keyof typeof sourceFields];
+
+function validateReference(
+  { kind, name, apiVersion = '' }: CrossVersionObjectReference,
+  at: At<CrossVersionObjectReference>,
+): void {
+  requireName(kind, pathSegment, at.kind);
+  requireName(name, pathSegment, at.name);
+  if (apiVersion.split('/').length > 2)
+    at.apiVersion.invalid(apiVersion, `unexpected GroupVersion string: ${apiVersion}`);
+}
+
+function validateTarget(target: MetricTarget, at: At<MetricTarget>): void {
+  at.type.present(target.type, 'must specify a metric target type');
+  if (!['Utilization', 'Value', 'AverageValue'].includes(target.type))
+    at.type.invalid(target.type, 'must be either Utilization, Value, or AverageValue');
+  for (const field of setFields(target, ['value', 'averageValue'])) {
+    if (quantityOf(target[field]).nanos <= 0n) at[field].invalid(target[field], 'must be positive');
+  }
+  at.averageUtilization.positive(target.averageUtilization);
+}
+
+function validateOneOfTargets(
+  target: MetricTarget,
+  field: 'value' | 'averageUtilization',
+  atTarget: At<MetricTarget>,
+): void {
+  const count = setFields(target, [field, 'averageValue']).length;
+  if (count === 0)
+    atTarget[field === 'value' ? 'averageValue' : field].required(`must set either ${field} or averageValue`);
+  if (count === 2)
+    atTarget[field === 'value' ? field : 'averageValue'].forbidden(`may not set both ${field} and averageValue`);
+}
+
+function validateSource(metric: MetricSpec, field: SourceField, atMetric: At<MetricSpec>): void {
+  const { object, containerResource } = metric;
+  const source = metric[field];
+  if (!source) return;
+  const { target } = source;
+  const at = atMetric.child(field);
+  const atTarget = atMetric[field].target;
+  validateTarget(target, atTarget);
+  if ('metric' in source) requireName(source.metric.name, pathSegment, at.child('metric').child('name'));
+  else at.child('name').present(source.name, 'must specify a resource name');
+  if (field === 'object' && object) {
+    validateReference(object.describedObject, atMetric.object.describedObject);
+    atTarget.averageValue.present(
+      target.value ?? target.averageValue,
+      'must set either a target value or averageValue',
+    );
+  } else if (field === 'pods') {
+    atTarget.averageValue.present(target.averageValue, 'must specify a positive target averageValue');
+  } else {
+    validateOneOfTargets(target, field === 'external' ? 'value' : 'averageUtilization', atTarget);
+  }
+  if (field !== 'containerResource' || !containerResource) return;
+  if (containerResource.name) at.child('name').follows(containerResource.name, containerResourceName);
+  requireName(containerResource.container, dnsLabel, at.child('container'));
+}
+
+function validateMetric(metric: MetricSpec, at: At<MetricSpec>): void {
+  at.type.present(metric.type, 'must specify a metric source type');
+  at.type.oneOf(metric.type, Object.keys(sourceFields).sort());
+  const given = setFields(metric, Object.values(sourceFields));
+  if (given[0]) validateSource(metric, given[0], at);
+  const [, expected] = Object.entries(sourceFields).find(([type]) => type === metric.type) ?? [];
+  if (expected) at[expected].present(metric[expected], 'must populate information for the given metric source');
+  for (const field of given.length > 1 ? given : []) {
+    if (field !== expected) at[field].forbidden('must populate the given metric source only');
+  }
+}
+
+function validateScalingRules(rules: HPAScalingRules | undefined, at: At<HPAScalingRules>): void {
+  if (!rules) return;
+  at.stabilizationWindowSeconds.between(rules.stabilizationWindowSeconds, 0, 3600);
+  at.selectPolicy.oneOf(rules.selectPolicy, ['Disabled', 'Max', 'Min']);
+  at.policies.present(rules.policies, 'must specify at least one Policy');
+  at.policies.each(rules.policies, ({ type, value, periodSeconds }, at) => {
+    at.type.oneOf(type, ['Percent', 'Pods']);
+    at.value.positive(value);
+    at.periodSeconds.between(periodSeconds, 1, 1800);
+  });
+}
+
+/** Both versions are checked in this form, so an error about version 1 has the paths of version 2. */
+export function validateAutoscalerSpec(spec: HorizontalPodAutoscalerSpec, root: FieldPath): void {
+  const { minReplicas = 1, maxReplicas, metrics, behavior, scaleTargetRef } = spec;
+  const at = root.child<HorizontalPodAutoscalerSpec>('spec');
+  if (minReplicas < 1) at.minReplicas.invalid(minReplicas, 'must be greater than or equal to 1');
+  at.maxReplicas.positive(maxReplicas);
+  if (maxReplicas < minReplicas) at.maxReplicas.invalid(maxReplicas, 'must be greater than or equal to `minReplicas`');
+  validateReference(scaleTargetRef, at.scaleTargetRef);
+  const { kind, apiVersion = '' } = scaleTargetRef;
+  if (kind !== 'ReplicationController' && !splitApiVersion(apiVersion).group) {
+    at.scaleTargetRef.apiVersion.invalid(apiVersion, 'apiVersion must specify API group');
+  }
+  at.metrics.each(metrics, validateMetric);
+  if (minReplicas === 0 && !metrics?.some(({ type }) => type === 'Object' || type === 'External')) {
+    at.metrics.forbidden('must specify at least one Object or External metric to support scaling to zero replicas');
+  }
+  validateScalingRules(behavior?.scaleUp, at.behavior.scaleUp);
+  validateScalingRules(behavior?.scaleDown, at.behavior.scaleDown);
+}

@@ -1,0 +1,168 @@
+// The rules that a Job and the template of a CronJob share.
+import type {
+  JobSpec,
+  PodFailurePolicyOnExitCodesRequirement,
+  PodFailurePolicyRule,
+  SuccessPolicyRule,
+} from '../../../../api/generated/batch-v1.ts';
+import { dnsSubdomain, labelKey, type NameRule } from '../../../../api/names.ts';
+import type { At, FieldPath } from '../../../validation/field-path.ts';
+import { noteUnique, notNegativeFields, requireOneOf, setFields } from '../checks.ts';
+import { containersOf } from '../pod-spec/containers-of.ts';
+import { defaultPodTemplate } from '../pod-spec/defaults.ts';
+import { validatePodTemplate } from '../pod-spec/validate.ts';
+
+const maxRules = 20;
+const maxIndexes = 100_000;
+
+export function defaultJobTemplate({ template, podFailurePolicy }: JobSpec): void {
+  defaultPodTemplate(template);
+  for (const pattern of podFailurePolicy?.rules?.flatMap((rule) => rule.onPodConditions ?? []) ?? [])
+    pattern.status ||= 'True';
+}
+
+/** How many indexes a text such as `1,3-5` names. Undefined unless they ascend and stay below `completions`. */
+export function countIndexes(text: string, completions: number): number | undefined {
+  let [count, highest] = [0, -1];
+  for (const range of text ? text.split(',') : []) {
+    const [, from, to] = /^(\d+)(?:-(\d+))?$/.exec(range) ?? [];
+    const [first, last] = [Number(from), Number(to ?? from)];
+    if (!(first > highest && last < completions && (to === undefined || last > first))) return undefined;
+    count += last - first + 1;
+    highest = last;
+  }
+  return count;
+}
+
+export const indexesForm = 'must be ascending indexes and ranges below spec.completions, such as "1,3-5"';
+
+function validateExitCodes(
+  { containerName, operator, values: given }: PodFailurePolicyOnExitCodesRequirement,
+  spec: JobSpec,
+  at: At<PodFailurePolicyOnExitCodesRequirement>,
+): void {
+  const values = given ?? [];
+  requireOneOf(operator, ['In', 'NotIn'], at.operator);
+  const containers = containersOf(spec.template.spec);
+  if (containerName !== undefined && !containers.some(({ name }) => name === containerName)) {
+    at.containerName.invalid(containerName, 'must be one of the container or initContainer names in the pod template');
+  }
+  if (values.length === 0) at.values.invalid(values, 'at least one value is required');
+  if (values.length > 255) at.values.tooMany(values.length, 255);
+  const seen = new Set<number>();
+  at.values.each(values, (code, at) => {
+    if (operator === 'In' && code === 0) at.invalid(code, 'must not be 0 for the In operator');
+    noteUnique(code, seen, at);
+  });
+  if (values.some((code, index) => code < (values[index - 1] ?? code))) at.values.invalid(values, 'must be ordered');
+}
+
+function validateFailureRule(
+  { action, onExitCodes, onPodConditions }: PodFailurePolicyRule,
+  spec: JobSpec,
+  at: At<PodFailurePolicyRule>,
+): void {
+  requireOneOf(action, ['Count', 'FailIndex', 'FailJob', 'Ignore'], at.action);
+  if (action === 'FailIndex' && spec.backoffLimitPerIndex === undefined)
+    at.action.invalid(action, 'requires the backoffLimitPerIndex to be set');
+  if (onExitCodes) validateExitCodes(onExitCodes, spec, at.onExitCodes);
+  if (onPodConditions && onPodConditions.length > maxRules)
+    at.onPodConditions.tooMany(onPodConditions.length, maxRules);
+  at.onPodConditions.each(onPodConditions, ({ type, status }, at) => {
+    at.type.follows(type, labelKey);
+    requireOneOf(status, ['False', 'True', 'Unknown'], at.status);
+  });
+  if (onExitCodes && onPodConditions)
+    at.invalid('', 'specifying both OnExitCodes and OnPodConditions is not supported');
+  if (!onExitCodes && !onPodConditions) at.invalid('', 'specifying one of OnExitCodes and OnPodConditions is required');
+}
+
+function validateSuccessRule(
+  { succeededIndexes: indexes, succeededCount: count }: SuccessPolicyRule,
+  completions: number,
+  at: At<SuccessPolicyRule>,
+): void {
+  if (indexes === undefined && count === undefined)
+    at.required('at least one of succeededCount or succeededIndexes must be specified');
+  const named = indexes === undefined ? Infinity : countIndexes(indexes, completions);
+  if (indexes && indexes.length > 65_536) at.succeededIndexes.tooLong(65_536);
+  if (named === undefined) at.succeededIndexes.invalid(indexes, indexesForm);
+  at.succeededCount.notNegative(count);
+  atMost(count, completions, 'spec.completions', at.succeededCount);
+  atMost(count, named ?? 0, 'the number of indexes in succeededIndexes', at.succeededCount);
+}
+
+function atMost(value: number | undefined, max: number, what: string, at: FieldPath): void {
+  if (value !== undefined && value > max) at.invalid(value, `must be less than or equal to ${max} (${what})`);
+}
+
+function validateIndexed(spec: JobSpec, at: At<JobSpec>): void {
+  const { completions, maxFailedIndexes, successPolicy } = spec;
+  at.completions.present(completions, 'when completion mode is Indexed');
+  // With that many indexes, the status could not list the failed ones.
+  const isHuge = (completions ?? 0) > maxIndexes && spec.backoffLimitPerIndex !== undefined;
+  if (isHuge)
+    at.maxFailedIndexes.present(maxFailedIndexes, `must be specified when completions is above ${maxIndexes}`);
+  for (const field of ['parallelism', 'maxFailedIndexes'] as const) {
+    atMost(spec[field], isHuge ? maxIndexes / 10 : maxIndexes, 'the limit for this Indexed job', at[field]);
+  }
+  atMost(maxFailedIndexes, completions ?? Infinity, 'spec.completions', at.maxFailedIndexes);
+  if (!successPolicy) return;
+  const { rules } = successPolicy;
+  if (
+    !at.successPolicy.rules.present(rules, 'at least one rules must be specified when the successPolicy is specified')
+  )
+    return;
+  if (rules.length > maxRules) at.successPolicy.rules.tooMany(rules.length, maxRules);
+  at.successPolicy.rules.each(rules, (rule, at) => validateSuccessRule(rule, completions ?? 0, at));
+}
+
+const domainPrefixedPath: NameRule = (text) => {
+  const [, domain] = /^([^/]+)\/[\w/\-.~%!$&'()*+,;=:]+$/.exec(text) ?? [];
+  return domain ? dnsSubdomain(domain) : ['must be a domain-prefixed path (such as "acme.io/foo")'];
+};
+
+function validateRestartPolicy({ template, podFailurePolicy }: JobSpec, at: FieldPath): void {
+  const policy = template.spec.restartPolicy;
+  if (policy === 'Always') at.required('valid values: "OnFailure", "Never"');
+  else if (policy !== 'OnFailure') at.oneOf(policy, ['OnFailure', 'Never']);
+  else if (podFailurePolicy) at.invalid(policy, 'only "Never" is supported when podFailurePolicy is specified');
+}
+
+export function validateJobSpec(spec: JobSpec, at: At<JobSpec>): void {
+  notNegativeFields(
+    spec,
+    [
+      'parallelism',
+      'completions',
+      'activeDeadlineSeconds',
+      'backoffLimit',
+      'ttlSecondsAfterFinished',
+      'backoffLimitPerIndex',
+      'maxFailedIndexes',
+    ],
+    at,
+  );
+  if (spec.maxFailedIndexes !== undefined)
+    at.backoffLimitPerIndex.present(spec.backoffLimitPerIndex, 'when maxFailedIndexes is specified');
+  if (spec.managedBy !== undefined && at.managedBy.present(spec.managedBy)) {
+    at.managedBy.follows(spec.managedBy, domainPrefixedPath);
+    if (spec.managedBy.length > 63) at.managedBy.tooLong(63);
+  }
+  at.completionMode.oneOf(spec.completionMode, ['NonIndexed', 'Indexed']);
+  if (spec.completionMode === 'Indexed') validateIndexed(spec, at);
+  else {
+    for (const field of setFields(spec, ['backoffLimitPerIndex', 'maxFailedIndexes', 'successPolicy'])) {
+      at[field].invalid(spec[field], 'requires indexed completion mode');
+    }
+  }
+  const rules = spec.podFailurePolicy?.rules ?? [];
+  if (rules.length > maxRules) at.podFailurePolicy.rules.tooMany(rules.length, maxRules);
+  at.podFailurePolicy.rules.each(rules, (rule, at) => validateFailureRule(rule, spec, at));
+  at.podReplacementPolicy.oneOf(
+    spec.podReplacementPolicy,
+    spec.podFailurePolicy ? ['Failed'] : ['Failed', 'TerminatingOrFailed'],
+  );
+  validatePodTemplate(spec.template, at.template);
+  validateRestartPolicy(spec, at.template.spec.restartPolicy);
+}

@@ -1,0 +1,140 @@
+import { isConditionTrue } from '../../../../api/conditions.ts';
+import { Job, type JobSpec } from '../../../../api/generated/batch-v1.ts';
+import type { PodTemplateSpec } from '../../../../api/generated/core-v1.ts';
+import type { Complete, Shared } from '../../../../api/kind.ts';
+import { dnsLabel } from '../../../../api/names.ts';
+import { type Labels, matchesSelector } from '../../../../api/selectors.ts';
+import { formatAge } from '../../../../api/time.ts';
+import { equal, type Frozen } from '../../../../base/json.ts';
+import { defineKind, type KindDefinition } from '../../../strategy.ts';
+import { type At, collectCauses } from '../../../validation/field-path.ts';
+import { validateLabelSelector } from '../../../validation/selectors.ts';
+import { age } from '../../columns.ts';
+import { maxInt32 } from '../checks.ts';
+import { namingOwnerWarnings, podOwner, selectorCell, templateColumns, validateOwnSelector } from '../pod-owner.ts';
+import { defaultJobTemplate, validateJobSpec } from './job-spec.ts';
+import { validateJobStatus } from './job-status.ts';
+
+const uidLabel = 'batch.kubernetes.io/controller-uid';
+
+function defaults({ metadata, spec }: Complete<Job>): void {
+  if (spec.parallelism === undefined) spec.completions ??= 1;
+  spec.parallelism ??= 1;
+  spec.backoffLimit ??= spec.backoffLimitPerIndex === undefined ? 6 : maxInt32;
+  spec.completionMode ??= 'NonIndexed';
+  spec.suspend ??= false;
+  spec.manualSelector ??= false;
+  spec.podReplacementPolicy ??= spec.podFailurePolicy ? 'Failed' : 'TerminatingOrFailed';
+  if (spec.template.metadata?.labels) metadata.labels ??= spec.template.metadata.labels;
+  defaultJobTemplate(spec);
+}
+
+function generatedLabels({ metadata: { name = '', uid = '' } }: Job): Labels {
+  return { 'job-name': name, 'batch.kubernetes.io/job-name': name, 'controller-uid': uid, [uidLabel]: uid };
+}
+
+function generateSelector(job: Complete<Job>): void {
+  const { metadata, spec } = job;
+  const template = (spec.template.metadata ??= {});
+  const followsTemplate = !metadata.labels || metadata.labels === template.labels;
+  template.labels = { ...generatedLabels(job), ...template.labels };
+  if (followsTemplate) metadata.labels = { ...template.labels };
+  spec.selector = { ...spec.selector, matchLabels: { [uidLabel]: metadata.uid ?? '', ...spec.selector?.matchLabels } };
+}
+
+function validateGeneratedSelector(job: Complete<Job>, at: At<JobSpec>): void {
+  const { selector, template } = job.spec;
+  const expected = generatedLabels(job);
+  for (const [key, value] of Object.entries(expected)) {
+    const [actual, atLabel] = [template.metadata?.labels?.[key], at.template.metadata.labels.item(key)];
+    if (actual === undefined) atLabel.required(`must be '${value}'`);
+    else if (actual !== value) atLabel.invalid(actual, `must be '${value}'`);
+  }
+  const isReadable = collectCauses<JobSpec>((at) => validateLabelSelector(selector, at.selector)).length === 0;
+  if (isReadable && !matchesSelector(selector, expected))
+    at.selector.invalid(selector, '`selector` not auto-generated');
+}
+
+/** A suspended job that has never started may still be told where to run. */
+function withoutPlacement({ metadata, spec }: Frozen<PodTemplateSpec>): unknown {
+  return {
+    metadata: { ...metadata, labels: undefined, annotations: undefined },
+    spec: {
+      ...spec,
+      affinity: { ...spec?.affinity, nodeAffinity: undefined },
+      nodeSelector: undefined,
+      tolerations: undefined,
+      schedulingGates: undefined,
+    },
+  };
+}
+
+function validateUpdate({ spec }: Complete<Job>, old: Shared<Job>, { spec: at }: At<Job>): void {
+  if (spec.completionMode !== 'Indexed') at.completions.unchanged(spec.completions, old.spec.completions);
+  else if (
+    spec.completions !== undefined &&
+    spec.completions !== old.spec.completions &&
+    spec.completions !== spec.parallelism
+  ) {
+    at.completions.invalid(spec.completions, 'can only be modified in tandem with spec.parallelism');
+  }
+  const isMovable = old.spec.suspend && !old.status.startTime;
+  if (!isMovable || !equal(withoutPlacement(spec.template), withoutPlacement(old.spec.template))) {
+    at.template.unchanged(spec.template, old.spec.template);
+  }
+  for (const field of [
+    'selector',
+    'completionMode',
+    'podFailurePolicy',
+    'backoffLimitPerIndex',
+    'managedBy',
+    'successPolicy',
+  ] as const) {
+    at[field].unchanged(spec[field], old.spec[field]);
+  }
+}
+
+function stateOf({ metadata, status }: Shared<Job>): string {
+  const firstTrue = (...types: string[]): string | undefined =>
+    types.find((type) => isConditionTrue(status.conditions, type));
+  const underWay = metadata.deletionTimestamp
+    ? 'Terminating'
+    : firstTrue('Suspended', 'FailureTarget', 'SuccessCriteriaMet');
+  return firstTrue('Complete', 'Failed') ?? underWay ?? 'Running';
+}
+
+export const job: KindDefinition = defineKind(Job, {
+  ...podOwner,
+  propagation: 'orphan',
+  defaults,
+  prepareCreate(job) {
+    podOwner.prepareCreate(job);
+    if (!job.spec.manualSelector) generateSelector(job);
+  },
+  validate(job, at) {
+    const { metadata, spec } = job;
+    if (at.spec.selector.present(spec.selector) && !spec.manualSelector) validateGeneratedSelector(job, at.spec);
+    validateOwnSelector(spec, at.spec);
+    validateJobSpec(spec, at.spec);
+    const lastHostName = `${metadata.name}-${(spec.completions ?? 0) - 1}`;
+    if (spec.completionMode === 'Indexed' && (spec.completions ?? 0) > 0 && dnsLabel(lastHostName).length > 0) {
+      at.metadata.name.invalid(metadata.name, `will not able to create pod with invalid DNS label: ${lastHostName}`);
+    }
+  },
+  validateUpdate,
+  warnings: namingOwnerWarnings,
+  parts: { status: { validate: validateJobStatus } },
+  fields: { 'status.successful': ({ status }) => status.succeeded ?? 0 },
+  columns: {
+    Status: stateOf,
+    Completions({ spec: { completions, parallelism = 0 }, status }) {
+      return `${status.succeeded ?? 0}/${completions ?? (parallelism > 1 ? `1 of ${parallelism}` : 1)}`;
+    },
+    Duration({ status: { startTime, completionTime } }, now) {
+      return startTime ? formatAge((completionTime ? Date.parse(completionTime) : now) - Date.parse(startTime)) : '';
+    },
+    Age: age,
+    ...templateColumns<Job>(({ spec }) => spec.template),
+    Selector: { priority: 1, cell: ({ spec }) => selectorCell(spec.selector) },
+  },
+});

@@ -1,0 +1,116 @@
+import type { Container, EphemeralContainer, PodSpec } from '../../../../api/generated/core-v1.ts';
+import { dnsLabel, portName } from '../../../../api/names.ts';
+import { isSidecar } from '../../../../api/pods.ts';
+import type { At, FieldPath } from '../../../validation/field-path.ts';
+import { forbidFields, noteUnique, passes, requireName, requireOneOf } from '../checks.ts';
+import { eachContainer } from './containers-of.ts';
+import { validateEnvironment } from './environment.ts';
+import { validateDevices, validateMounts, type Volumes } from './mounts.ts';
+import { probeFields, validateHooksAndProbes } from './probes.ts';
+import { validateClaimUses, validateRequirements } from './resources.ts';
+import { validateContainerSecurity } from './security.ts';
+
+function validatePorts({ ports }: Container, at: FieldPath): void {
+  const names = new Set<string>();
+  at.each(ports, ({ name, containerPort, hostPort, protocol }, at) => {
+    if (name && passes(at, () => at.name.follows(name, portName))) noteUnique(name, names, at.name);
+    if (containerPort === 0) at.containerPort.required();
+    else at.containerPort.between(containerPort, 1, 65_535);
+    at.hostPort.between(hostPort, 1, 65_535);
+    at.protocol.oneOf(protocol, ['SCTP', 'TCP', 'UDP']);
+  });
+}
+
+/** For containers that run at the same time. */
+function validateHostPorts(containers: Container[] | undefined, at: FieldPath): void {
+  const taken = new Set<string>();
+  at.each(containers, ({ ports }, at) => {
+    at.ports.each(ports, ({ protocol, hostIP = '', hostPort }, at) => {
+      if (hostPort) noteUnique(`${protocol}/${hostIP}/${hostPort}`, taken, at.hostPort);
+    });
+  });
+}
+
+/** Kubernetes reports most of these on the list, without an index. */
+function validateResizePolicy({ resizePolicy = [] }: Container, spec: PodSpec, at: FieldPath): void {
+  const resources = new Set<string>();
+  resizePolicy.forEach(({ resourceName, restartPolicy }, index) => {
+    noteUnique(resourceName, resources, at.item(index));
+    requireOneOf(resourceName, ['cpu', 'memory'], at);
+    requireOneOf(restartPolicy, ['NotRequired', 'RestartContainer'], at);
+    if (spec.restartPolicy === 'Never' && restartPolicy !== 'NotRequired') {
+      at.invalid(restartPolicy, "must be 'NotRequired' when `restartPolicy` is 'Never'");
+    }
+  });
+}
+
+function validateContainer(container: Container, spec: PodSpec, volumes: Volumes, at: At<Container>): void {
+  requireName(container.name, dnsLabel, at.name);
+  at.image.present(container.image);
+  at.terminationMessagePolicy.oneOf(container.terminationMessagePolicy, ['File', 'FallbackToLogsOnError']);
+  validatePorts(container, at.ports);
+  validateEnvironment(container, at);
+  validateMounts(container, volumes, at);
+  validateDevices(container, volumes, at);
+  at.imagePullPolicy.oneOf(container.imagePullPolicy, ['Always', 'IfNotPresent', 'Never']);
+  validateRequirements(container.resources ?? {}, at.resources);
+  validateClaimUses(container.resources?.claims, spec, at.resources.claims);
+  validateResizePolicy(container, spec, at.resizePolicy);
+  validateContainerSecurity(container, spec, at.securityContext);
+  if (spec.hostUsers === false && container.volumeDevices) at.volumeDevices.forbidden('when `hostUsers` is false');
+}
+
+function validateEphemeralContainer(
+  container: EphemeralContainer,
+  targets: Set<string>,
+  at: At<EphemeralContainer>,
+): void {
+  const { targetContainerName: target, resources = {} } = container;
+  const why = 'cannot be set for an Ephemeral Container';
+  if (target && !targets.has(target)) at.targetContainerName.notFound(target);
+  forbidFields(container, ['ports', 'resizePolicy', 'restartPolicy', 'lifecycle', ...probeFields], why, at);
+  if (Object.keys(resources).length > 0) at.resources.forbidden(why);
+  at.volumeMounts.each(container.volumeMounts, (mount, at) => forbidFields(mount, ['subPath', 'subPathExpr'], why, at));
+}
+
+export function validateContainers(spec: PodSpec, volumes: Volumes, atSpec: At<PodSpec>): void {
+  const graceSeconds = spec.terminationGracePeriodSeconds ?? 0;
+  const names = new Set<string>();
+  atSpec.containers.present(spec.containers);
+  atSpec.containers.each(spec.containers, (container, at) => {
+    validateContainer(container, spec, volumes, at);
+    noteUnique(container.name, names, at.name);
+    validateHooksAndProbes(container, graceSeconds, at);
+    forbidFields(container, ['restartPolicy'], 'may not be set for non-init containers', at);
+  });
+  validateHostPorts(spec.containers, atSpec.containers);
+
+  atSpec.initContainers.each(spec.initContainers, (container, at) => {
+    validateContainer(container, spec, volumes, at);
+    at.restartPolicy.oneOf(container.restartPolicy, ['Always']);
+    if (container.name || names.has('')) noteUnique(container.name, names, at.name);
+    validateHostPorts([container], atSpec.initContainers);
+    if (isSidecar(container)) validateHooksAndProbes(container, graceSeconds, at);
+    else
+      forbidFields(
+        container,
+        ['lifecycle', ...probeFields],
+        'may not be set for init containers without restartPolicy=Always',
+        at,
+      );
+  });
+
+  const targets = new Set(names);
+  atSpec.ephemeralContainers.each(spec.ephemeralContainers, (container, at) => {
+    validateContainer(container, spec, volumes, at);
+    noteUnique(container.name, names, at.name);
+    validateEphemeralContainer(container, targets, at);
+  });
+}
+
+/** A template may pad an image, so that a trigger can fill it in later. A pod may not. */
+export function validateImagesOfPod(spec: PodSpec, at: At<PodSpec>): void {
+  eachContainer(spec, at, ({ image = '' }, at) => {
+    if (image !== image.trim()) at.image.invalid(image, 'must not have leading or trailing whitespace');
+  });
+}

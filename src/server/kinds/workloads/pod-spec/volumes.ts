@@ -1,0 +1,200 @@
+import type {
+  DownwardAPIVolumeFile,
+  KeyToPath,
+  ProjectedVolumeSource,
+  Volume,
+} from '../../../../api/generated/core-v1.ts';
+import { dnsLabel, dnsSubdomain, type NameRule } from '../../../../api/names.ts';
+import { quantityOf } from '../../../../api/quantity.ts';
+import type { At, FieldPath } from '../../../validation/field-path.ts';
+import { validateAnnotations, validateLabels } from '../../../validation/metadata.ts';
+import { validateClaimSpec } from '../../cluster/storage/claim-spec.ts';
+import { passes, relativePath, requireFields, requireName, setFields } from '../checks.ts';
+import { validateFieldRef, validateResourceFieldRef } from './downward-api.ts';
+import { type SourceRules, storageSourceRules, validateCsiDriverName } from './storage-sources.ts';
+
+/** Names that start with two dots are the node's, for swapping a volume's files at once. */
+const filePath: NameRule = (path) => [
+  ...relativePath(path),
+  ...(/^\.\.(?!\/)/.test(path) ? [`must not start with '..'`] : []),
+];
+
+function validateMode(mode: number | undefined, at: FieldPath): void {
+  if (mode !== undefined && (mode < 0 || mode > 0o777)) {
+    at.invalid(mode, 'must be a number between 0 and 0777 (octal), both inclusive');
+  }
+}
+
+function validateKeyToPath({ key, path, mode }: KeyToPath, at: At<KeyToPath>): void {
+  at.key.present(key);
+  requireName(path, filePath, at.path);
+  validateMode(mode, at.mode);
+}
+
+function validateDownwardFile(file: DownwardAPIVolumeFile, at: At<DownwardAPIVolumeFile>): void {
+  requireName(file.path, filePath, at.path);
+  if (file.fieldRef) {
+    validateFieldRef(file.fieldRef, 'file', at.fieldRef);
+    if (file.resourceFieldRef)
+      at.invalid('resource', 'fieldRef and resourceFieldRef can not be specified simultaneously');
+  } else if (file.resourceFieldRef) {
+    validateResourceFieldRef(file.resourceFieldRef, 'file', at.resourceFieldRef);
+  } else {
+    at.required('one of fieldRef and resourceFieldRef is required');
+  }
+  validateMode(file.mode, at.mode);
+}
+
+function validateProjected({ defaultMode, sources }: ProjectedVolumeSource, at: At<ProjectedVolumeSource>): void {
+  validateMode(defaultMode, at.defaultMode);
+  const paths = new Set<string>();
+  at.sources.each(sources, (source, atSource) => {
+    for (const field of setFields(source, ['secret', 'configMap'])) {
+      atSource[field].name.present(source[field]?.name);
+      atSource[field].items.each(source[field]?.items, validateKeyToPath);
+    }
+    atSource.downwardAPI.items.each(source.downwardAPI?.items, validateDownwardFile);
+    for (const { path } of [source.secret, source.configMap, source.downwardAPI].flatMap<{ path: string }>(
+      (part) => part?.items ?? [],
+    )) {
+      if (path && paths.has(path)) at.invalid(path, 'conflicting duplicate paths');
+      paths.add(path);
+    }
+    if (source.serviceAccountToken) {
+      const { expirationSeconds: seconds = 0, path } = source.serviceAccountToken;
+      const atSeconds = atSource.serviceAccountToken.expirationSeconds;
+      if (seconds < 600) atSeconds.invalid(seconds, 'may not specify a duration less than 10 minutes');
+      if (seconds > 2 ** 32) atSeconds.invalid(seconds, 'may not specify a duration larger than 2^32 seconds');
+      at.child('path').present(path);
+    }
+    if (setFields(source, ['secret', 'configMap', 'downwardAPI', 'serviceAccountToken']).length > 1) {
+      atSource.forbidden('may not specify more than 1 volume type per source');
+    }
+  });
+}
+
+/** Of several sources, the first in this order counts, and the others are refused. */
+const sourceOrder = [
+  'emptyDir',
+  'hostPath',
+  'gitRepo',
+  'gcePersistentDisk',
+  'awsElasticBlockStore',
+  'secret',
+  'nfs',
+  'iscsi',
+  'glusterfs',
+  'flocker',
+  'persistentVolumeClaim',
+  'rbd',
+  'cinder',
+  'cephfs',
+  'quobyte',
+  'downwardAPI',
+  'fc',
+  'flexVolume',
+  'configMap',
+  'azureFile',
+  'vsphereVolume',
+  'photonPersistentDisk',
+  'portworxVolume',
+  'azureDisk',
+  'storageos',
+  'projected',
+  'scaleIO',
+  'csi',
+  'ephemeral',
+] as const;
+type SourceName = (typeof sourceOrder)[number];
+
+const sourceRules: SourceRules<SourceName> = {
+  ...storageSourceRules,
+  emptyDir({ sizeLimit }, at) {
+    if (quantityOf(sizeLimit).nanos < 0n) at.sizeLimit.forbidden('SizeLimit field must be a valid resource quantity');
+  },
+  gitRepo({ repository, directory }, at) {
+    at.repository.present(repository);
+    at.directory.follows(directory, relativePath);
+  },
+  secret({ secretName, defaultMode, items }, at) {
+    at.secretName.present(secretName);
+    validateMode(defaultMode, at.defaultMode);
+    at.items.each(items, validateKeyToPath);
+  },
+  configMap({ name, defaultMode, items }, at) {
+    at.name.present(name);
+    validateMode(defaultMode, at.defaultMode);
+    at.items.each(items, validateKeyToPath);
+  },
+  downwardAPI({ defaultMode, items = [] }, at) {
+    validateMode(defaultMode, at.defaultMode);
+    for (const file of items) validateDownwardFile(file, at as FieldPath as At<DownwardAPIVolumeFile>);
+  },
+  projected: validateProjected,
+  persistentVolumeClaim: (source, at) => requireFields(source, ['claimName'], at),
+  csi({ driver, nodePublishSecretRef }, at) {
+    validateCsiDriverName(driver, at.driver);
+    if (nodePublishSecretRef) requireName(nodePublishSecretRef.name, dnsSubdomain, at.nodePublishSecretRef.name);
+  },
+  ephemeral({ volumeClaimTemplate: template }, { volumeClaimTemplate: at }) {
+    if (!at.present(template)) return;
+    const { labels, annotations, ...others } = template.metadata ?? {};
+    validateAnnotations(annotations, at.metadata.annotations);
+    validateLabels(labels, at.metadata.labels);
+    for (const [field, value] of Object.entries(others)) if (value) at.metadata.child(field).forbidden('cannot be set');
+    validateClaimSpec(template.spec ?? {}, at.spec);
+  },
+};
+
+// Kubernetes spells these differently in the paths that it reports.
+const pathWhenChecked: Partial<Record<SourceName, string>> = { gcePersistentDisk: 'persistentDisk' };
+const pathWhenRefused: Partial<Record<SourceName, string>> = { cephfs: 'cephFS', downwardAPI: 'downwarAPI' };
+
+function validateSource<K extends SourceName>(volume: Volume, name: K, at: FieldPath): void {
+  const source = volume[name];
+  if (source) sourceRules[name](source, at.child<Volume[K]>(pathWhenChecked[name] ?? name));
+}
+
+/** The name of the claim that is made for an ephemeral volume. */
+const claimNameOf = (podName: string, volume: Volume): string => `${podName}-${volume.name}`;
+
+function validateVolume(volume: Volume, podName: string | undefined, at: At<Volume>): void {
+  const [first, ...others] = setFields(volume, sourceOrder);
+  if (first) validateSource(volume, first, at);
+  else at.required('must specify a volume type');
+  for (const name of others)
+    at.child(pathWhenRefused[name] ?? name).forbidden('may not specify more than 1 volume type');
+  if (volume.iscsi?.initiatorName && `${volume.name}:${volume.iscsi.targetPortal}`.length > 64) {
+    at.name.invalid(
+      volume.name,
+      'Total length of <volume name>:<iscsi.targetPortal> must be under 64 characters if iscsi.initiatorName is specified.',
+    );
+  }
+  if (first === 'ephemeral' && podName && volume.name) at.name.follows(claimNameOf(podName, volume), dnsSubdomain);
+  requireName(volume.name, dnsLabel, at.name);
+}
+
+/** Returns the valid volumes by name: only those can be mounted. A template has no `podName`. */
+export function validateVolumes(
+  volumes: Volume[] = [],
+  podName: string | undefined,
+  at: FieldPath,
+): Map<string, Volume> {
+  const valid = new Map<string, Volume>();
+  const ownClaims = new Set(
+    podName ? volumes.filter(({ ephemeral }) => ephemeral).map((volume) => claimNameOf(podName, volume)) : [],
+  );
+  at.each(volumes, (volume, at) => {
+    const isValid = passes(at, () => validateVolume(volume, podName, at));
+    if (valid.has(volume.name)) at.name.duplicate(volume.name);
+    else if (isValid) valid.set(volume.name, volume);
+    const claimName = volume.persistentVolumeClaim?.claimName;
+    if (claimName && ownClaims.has(claimName)) {
+      at.persistentVolumeClaim.claimName.invalid(
+        claimName,
+        'must not reference a PVC that gets created for an ephemeral volume',
+      );
+    }
+  });
+  return valid;
+}
