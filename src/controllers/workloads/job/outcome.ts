@@ -1,0 +1,98 @@
+// Whether a Job has succeeded or failed, and its conditions.
+import { findCondition, withCondition } from '../../../api/conditions.ts';
+import type { Job, JobCondition, SuccessPolicyRule } from '../../../api/generated/batch-v1.ts';
+import type { Shared } from '../../../api/kind.ts';
+import { timestamp } from '../../../api/time.ts';
+import type { Frozen } from '../../../base/json.ts';
+import { sumOf } from '../amounts.ts';
+import { IndexSet } from './index-set.ts';
+import { containerStatusesOf, matchFailurePolicy } from './pods.ts';
+import type { Tally } from './tally.ts';
+
+type Conditions = Frozen<JobCondition[]> | undefined;
+
+/** Is announced at once, and becomes Complete or Failed when the last pod has stopped. */
+export interface Fate {
+  readonly type: string;
+  readonly reason?: string;
+  readonly message?: string;
+}
+
+const failure = (reason: string, message: string): Fate => ({ type: 'FailureTarget', reason, message });
+const success = (reason: string, message: string): Fate => ({ type: 'SuccessCriteriaMet', reason, message });
+
+function firstTrue(conditions: Conditions, ...types: string[]): Frozen<JobCondition> | undefined {
+  return conditions?.find(({ type, status }) => status === 'True' && types.includes(type));
+}
+
+/** Complete or Failed. */
+export function finalCondition({ status }: Pick<Shared<Job>, 'status'>): Frozen<JobCondition> | undefined {
+  return firstTrue(status.conditions, 'Complete', 'Failed');
+}
+
+export function deadlineOf({ spec }: Shared<Job>, startTime: string | undefined): number {
+  if (spec.suspend || !startTime) return Infinity;
+  return Date.parse(startTime) + Number(spec.activeDeadlineSeconds ?? Infinity) * 1000;
+}
+
+export function fateOf(job: Shared<Job>, tally: Tally, isOverdue: boolean): Fate | undefined {
+  return (
+    firstTrue(job.status.conditions, 'SuccessCriteriaMet', 'FailureTarget') ??
+    failureOf(job, tally, isOverdue) ??
+    successOf(job, tally)
+  );
+}
+
+function failureOf(job: Shared<Job>, tally: Tally, isOverdue: boolean): Fate | undefined {
+  const { backoffLimit = 6, maxFailedIndexes = Infinity, completions = 0, template } = job.spec;
+  const fatal = tally.newlyFailed
+    .map((pod) => matchFailurePolicy(job, pod))
+    .find((match) => match?.action === 'FailJob');
+  if (fatal) return failure('PodFailurePolicy', fatal.message);
+  const restarting = template.spec.restartPolicy === 'OnFailure' ? tally.active : [];
+  const restarts = sumOf(restarting.flatMap(containerStatusesOf), ({ restartCount }) => restartCount);
+  if (tally.failed > backoffLimit || restarts >= Math.max(1, backoffLimit)) {
+    return failure('BackoffLimitExceeded', 'Job has reached the specified backoff limit');
+  }
+  if (isOverdue) return failure('DeadlineExceeded', 'Job was active longer than specified deadline');
+  const failedIndexes = tally.failedIndexes.size;
+  if (failedIndexes > maxFailedIndexes) {
+    return failure('MaxFailedIndexesExceeded', 'Job has exceeded the specified maximal number of failed indexes');
+  }
+  const isExhausted = failedIndexes > 0 && failedIndexes + tally.succeeded >= completions;
+  return isExhausted ? failure('FailedIndexes', 'Job has failed indexes') : undefined;
+}
+
+function successOf({ spec }: Shared<Job>, { completedIndexes, succeeded, active }: Tally): Fate | undefined {
+  const { successPolicy, completions = 1 } = spec;
+  const isMet = ({ succeededIndexes, succeededCount }: Frozen<SuccessPolicyRule>): boolean => {
+    if (succeededIndexes === undefined) return succeeded >= (succeededCount ?? Infinity);
+    const named = IndexSet.parse(succeededIndexes, completions);
+    const namedAndDone = named.size + completedIndexes.size - named.union(completedIndexes).size;
+    return namedAndDone > 0 && namedAndDone >= (succeededCount ?? named.size);
+  };
+  const rule = successPolicy?.rules.findIndex(isMet) ?? -1;
+  if (rule >= 0) return success('SuccessPolicy', `Matched rules at index ${rule}`);
+  const isDone = succeeded >= completions && active.length === 0;
+  return isDone ? success('CompletionsReached', 'Reached expected number of succeeded pods') : undefined;
+}
+
+export function jobConditions(
+  { spec, status }: Shared<Job>,
+  fate: Fate | undefined,
+  hasStopped: boolean,
+  now: number,
+): Conditions {
+  const stated = (conditions: Conditions, { type, reason, message }: Fate, truth = 'True'): Conditions =>
+    findCondition(conditions, type)?.status === truth
+      ? conditions
+      : withCondition(conditions, { type, status: truth, reason, message, lastProbeTime: timestamp(now) }, now);
+  const { conditions } = status;
+  if (fate) {
+    const type = fate.type === 'FailureTarget' ? 'Failed' : 'Complete';
+    return hasStopped ? stated(stated(conditions, fate), { ...fate, type }) : stated(conditions, fate);
+  }
+  if (spec.suspend) return stated(conditions, { type: 'Suspended', reason: 'JobSuspended', message: 'Job suspended' });
+  const resumed = { type: 'Suspended', reason: 'JobResumed', message: 'Job resumed' };
+  return findCondition(conditions, 'Suspended') ? stated(conditions, resumed, 'False') : conditions;
+}
