@@ -1,0 +1,48 @@
+import { setMaxListeners } from 'node:events';
+import { Pod } from '../api/generated/core-v1.ts';
+import { type Kind, keyOf, type KubeObject, type ObjectName, type Shared } from '../api/kind.ts';
+import { getOrCreate } from '../base/collections.ts';
+import type { ControllerContext } from '../reconcile/context.ts';
+import type { Change } from '../reconcile/informer.ts';
+import type { Informers } from '../reconcile/informers.ts';
+
+/** Hands each change only to those whom it concerns, so that its cost does not grow with the number of nodes. */
+export class ClusterFeed {
+  readonly #informers: Informers;
+  readonly #podHandlers = new Map<string, (change: Change<Pod>) => void>();
+  /** By kind, then by object. */
+  readonly #listeners = new Map<string, Map<string, Set<() => void>>>();
+
+  constructor({ informers, signal }: ControllerContext) {
+    this.#informers = informers;
+    setMaxListeners(0, signal);
+    informers.of(Pod).onChange((change) => this.#podHandlers.get(change.object.spec.nodeName ?? '')?.(change));
+  }
+
+  /** The handler first hears of the node's present pods, oldest first. The result removes it. */
+  followPods(nodeName: string, handler: (change: Change<Pod>) => void): () => void {
+    const byNode = this.#informers.of(Pod).index('spec.nodeName', ({ spec }) => [spec.nodeName]);
+    const createdAt = ({ metadata }: Shared<Pod>): number => Date.parse(metadata.creationTimestamp);
+    this.#podHandlers.set(nodeName, handler);
+    for (const object of byNode.get(nodeName).sort((a, b) => createdAt(a) - createdAt(b))) {
+      handler({ type: 'added', object });
+    }
+    return () => this.#podHandlers.delete(nodeName);
+  }
+
+  /** The listener hears when the object comes, changes or goes. The result removes it. */
+  follow<T extends KubeObject>(kind: Kind<T>, name: ObjectName, listener: () => void): () => void {
+    const byObject = getOrCreate(this.#listeners, kind.kind, () => {
+      const created = new Map<string, Set<() => void>>();
+      this.#informers.of(kind).onChange(({ object }) => {
+        for (const each of created.get(keyOf(object.metadata)) ?? []) each();
+      });
+      return created;
+    });
+    const listeners = getOrCreate(byObject, keyOf(name), () => new Set());
+    listeners.add(listener);
+    return () => {
+      if (listeners.delete(listener) && listeners.size === 0) byObject.delete(keyOf(name));
+    };
+  }
+}

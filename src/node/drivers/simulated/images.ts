@@ -1,0 +1,51 @@
+import { createHash } from 'node:crypto';
+import type { Pod } from '../../../api/generated/core-v1.ts';
+import type { Shared } from '../../../api/kind.ts';
+import type { Clock } from '../../../base/clock.ts';
+import { delay } from '../../../base/delay.ts';
+import { PinnaceError } from '../../../base/errors.ts';
+import type { Image, ImageService } from '../../driver.ts';
+import { type Script, scriptFor, type SimulationRule } from './behaviour.ts';
+
+/** Not root, so that `runAsNonRoot` is met. */
+const imageUser = '65532';
+
+function imageOf(reference: string): Image {
+  const name = reference;
+  return {
+    id: `sha256:${createHash('sha256').update(name).digest('hex')}`,
+    names: [name],
+    sizeBytes: 0,
+    user: imageUser,
+  };
+}
+
+/** Every image is there, except for a pod whose pull is to be slow or to fail. */
+export function simulatedImages(clock: Clock, rules: readonly SimulationRule[]): ImageService {
+  function troubledPull(reference: string, pod: Shared<Pod> | undefined): Script | undefined {
+    if (!pod) return undefined;
+    const { initContainers = [], containers, ephemeralContainers = [] } = pod.spec;
+    const users = [...initContainers, ...containers, ...ephemeralContainers].filter(({ image }) => image === reference);
+    try {
+      return users
+        .map((container) => scriptFor(rules, pod, container, 0))
+        .find(({ pullMs, pullError }) => pullMs > 0 || pullError !== undefined);
+    } catch {
+      // Starting the container reports a bad annotation.
+      return undefined;
+    }
+  }
+
+  return {
+    find: async (reference, pod) => (troubledPull(reference, pod) ? undefined : imageOf(reference)),
+    async pull(reference, { pod, signal }) {
+      const { pullMs = 0, pullError } = troubledPull(reference, pod) ?? {};
+      await delay(clock, pullMs, signal);
+      signal.throwIfAborted();
+      if (pullError !== undefined) throw new PinnaceError(pullError);
+      return imageOf(reference);
+    },
+    load: async () => [],
+    list: async () => [],
+  };
+}

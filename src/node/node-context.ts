@@ -1,0 +1,22 @@
+import type { Node } from '../api/generated/core-v1.ts';
+import type { Shared } from '../api/kind.ts';
+import type { ControllerContext } from '../reconcile/context.ts';
+import type { EventRecorder } from '../reconcile/event-recorder.ts';
+import type { ClusterFeed } from './cluster-feed.ts';
+import type { Driver } from './driver.ts';
+
+/** What the parts of one node share. Its signal aborts when the node stops. */
+export interface NodeContext extends ControllerContext {
+  readonly driver: Driver;
+  readonly feed: ClusterFeed;
+  readonly events: EventRecorder;
+  /** The text of the host's /etc/resolv.conf. */
+  readonly hostResolvConf: string;
+  /** Its Node, as last seen. */
+  node(): Shared<Node>;
+}
+
+/** Counts a call of the driver as pending work, unless all it can wait for is the clock. */
+export function driverWork<T>({ driver, pending }: NodeContext, label: string, work: Promise<T>): Promise<T> {
+  return driver.simulation ? work : pending.track(label, work);
+}

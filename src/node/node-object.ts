@@ -1,0 +1,104 @@
+// What a node says about itself.
+import { createHash } from 'node:crypto';
+import { release } from 'node:os';
+import { kubernetesVersion } from '../api/cluster-facts.ts';
+import { findCondition, withCondition } from '../api/conditions.ts';
+import { Node, type NodeCondition, type NodeStatus } from '../api/generated/core-v1.ts';
+import { formatQuantity, quantityOf } from '../api/quantity.ts';
+import type { Labels } from '../api/selectors.ts';
+import { timestamp } from '../api/time.ts';
+import { parseCidr } from '../base/ip.ts';
+import type { Frozen } from '../base/json.ts';
+import type { Image, RuntimeInfo } from './driver.ts';
+
+export interface NodeIdentity {
+  readonly name: string;
+  readonly clusterName: string;
+  readonly podCidr: string;
+  readonly labels?: Labels;
+}
+
+const mostPods = 110;
+const mostImages = 50;
+const architecture = process.arch === 'x64' ? 'amd64' : process.arch;
+
+const healthyConditions = [
+  ['MemoryPressure', 'False', 'KubeletHasSufficientMemory', 'kubelet has sufficient memory available'],
+  ['DiskPressure', 'False', 'KubeletHasNoDiskPressure', 'kubelet has no disk pressure'],
+  ['PIDPressure', 'False', 'KubeletHasSufficientPID', 'kubelet has sufficient PID available'],
+  ['Ready', 'True', 'KubeletReady', 'kubelet is posting ready status'],
+] as const;
+
+export function newNode({ name, podCidr, labels }: NodeIdentity, status: Frozen<NodeStatus>): Node {
+  return Node.of({
+    metadata: {
+      name,
+      labels: {
+        'beta.kubernetes.io/arch': architecture,
+        'beta.kubernetes.io/os': 'linux',
+        'kubernetes.io/arch': architecture,
+        'kubernetes.io/hostname': name,
+        'kubernetes.io/os': 'linux',
+        ...labels,
+      },
+      annotations: { 'volumes.kubernetes.io/controller-managed-attach-detach': 'true' },
+    },
+    spec: { podCIDR: podCidr, podCIDRs: [podCidr] },
+    status,
+  });
+}
+
+/** Keeps what others added to `old`, such as extended resources and conditions. */
+export function nodeStatus(
+  { name, clusterName, podCidr }: NodeIdentity,
+  { info, images }: { info: RuntimeInfo; images: readonly Image[] },
+  old: Frozen<NodeStatus> | undefined,
+  now: number,
+): Frozen<NodeStatus> {
+  // The network's own address, the gateway's and the broadcast address go to no pod.
+  const podAddresses = 2 ** (32 - (parseCidr(podCidr)?.prefix ?? 24)) - 3;
+  const capacity = {
+    ...old?.capacity,
+    cpu: formatQuantity(quantityOf(String(info.cpus))),
+    memory: kibibytes(info.memoryBytes),
+    'ephemeral-storage': kibibytes(info.storageBytes),
+    pods: String(Math.min(mostPods, podAddresses)),
+  };
+  const machineID = createHash('sha256').update(`${clusterName}/${name}`).digest('hex').slice(0, 32);
+  const largest = images.toSorted((a, b) => b.sizeBytes - a.sizeBytes).slice(0, mostImages);
+  return {
+    ...old,
+    capacity,
+    allocatable: capacity,
+    conditions: conditionsAfter(old?.conditions, now),
+    addresses: [
+      { type: 'InternalIP', address: info.nodeIp },
+      { type: 'Hostname', address: name },
+    ],
+    daemonEndpoints: { kubeletEndpoint: { Port: 10250 } },
+    nodeInfo: {
+      machineID,
+      systemUUID: machineID,
+      bootID: '',
+      kernelVersion: release(),
+      osImage: 'Pinnace',
+      containerRuntimeVersion: `${info.name}://${info.version}`,
+      kubeletVersion: kubernetesVersion,
+      kubeProxyVersion: '',
+      operatingSystem: 'linux',
+      architecture,
+    },
+    images: largest.length > 0 ? largest.map(({ names, sizeBytes }) => ({ names, sizeBytes })) : undefined,
+  };
+}
+
+function kibibytes(bytes: number): string {
+  return formatQuantity(quantityOf(`${Math.floor(bytes / 1024)}Ki`));
+}
+
+function conditionsAfter(old: readonly NodeCondition[] = [], now: number): readonly NodeCondition[] {
+  return healthyConditions.reduce((conditions, [type, status, reason, message]) => {
+    if (findCondition(conditions, type)?.status === status) return conditions;
+    return withCondition(conditions, { type, status, reason, message, lastHeartbeatTime: timestamp(now) }, now);
+  }, old);
+}

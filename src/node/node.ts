@@ -1,0 +1,121 @@
+// The node agent. It reaches the cluster only through a Client, and containers only through a Driver.
+import { setMaxListeners } from 'node:events';
+import { ConfigMap, Node, Secret, Service } from '../api/generated/core-v1.ts';
+import type { KubeObject } from '../api/kind.ts';
+import type { NodeConnection } from '../api/node-connection.ts';
+import { onAbort } from '../base/environment.ts';
+import { readFileIfPresent } from '../base/files.ts';
+import type { ControllerContext } from '../reconcile/context.ts';
+import { EventRecorder } from '../reconcile/event-recorder.ts';
+import { ClusterFeed } from './cluster-feed.ts';
+import { connectTo } from './connection.ts';
+import type { ContainerRecord, Driver, DriverFactory, Image } from './driver.ts';
+import type { NodeContext } from './node-context.ts';
+import type { NodeIdentity } from './node-object.ts';
+import { PodSet } from './pods/pod-set.ts';
+import { isMirrorPod, StaticPods } from './pods/static-pods.ts';
+import { keepRegistered, registerNode } from './registration.ts';
+
+export interface NodeOptions extends NodeIdentity {
+  /** The node's own folder, which outlives restarts. */
+  readonly directory: string;
+  readonly driver: DriverFactory;
+  /** Archives to load before the node takes pods. */
+  readonly images?: readonly string[];
+  /** Each manifest in it runs as a pod, for as long as the file is there. */
+  readonly staticPodDirectory?: string;
+  /** Nodes that share a context should share one. */
+  readonly feed?: ClusterFeed;
+}
+
+export interface RunningNode {
+  readonly name: string;
+  readonly connection: NodeConnection;
+  readonly driver: Driver;
+  /** Loads an archive, and starts the pods that waited for its images. */
+  loadImages(archivePath: string): Promise<Image[]>;
+  /** Stops the containers. The Node and its Pods stay in the API, and the next start takes them up. */
+  stop(): Promise<void>;
+}
+
+/** Resolves when the Node is Ready. Call `stop()` also after the context's signal has aborted. */
+export async function startNode(shared: ControllerContext, options: NodeOptions): Promise<RunningNode> {
+  const { name, clusterName, directory, podCidr, feed = new ClusterFeed(shared) } = options;
+  const lifetime = new AbortController();
+  setMaxListeners(0, lifetime.signal);
+  const forget = onAbort(shared.signal, () => lifetime.abort());
+  const context = { ...shared, signal: lifetime.signal, client: shared.client.with({ fieldManager: 'kubelet' }) };
+  // These fill while the driver starts.
+  for (const kind of [ConfigMap, Secret, Service, Node]) context.informers.of<KubeObject>(kind);
+
+  let agent: Agent | undefined;
+  const earlyExits: ContainerRecord[] = [];
+  const onExit = (record: ContainerRecord): void => (agent ? agent.pods.exited(record) : void earlyExits.push(record));
+  const onImagesChanged = (): void => agent?.imagesChanged();
+  const { clock, pending, log, signal } = context;
+  const setup = { clock, pending, log, signal, clusterName, nodeName: name, directory, podCidr };
+
+  let driver: Driver | undefined;
+  let stopped: Promise<void> | undefined;
+  const stop = async (): Promise<void> => {
+    forget();
+    lifetime.abort();
+    await (stopped ??= Promise.resolve(agent?.pods.idle()).then(() => driver?.close()));
+  };
+  try {
+    driver = await options.driver({ ...setup, onExit, onImagesChanged });
+    const { images } = driver;
+    for (const archive of options.images ?? []) await images.load(archive);
+    agent = await startAgent({ ...context, driver, feed }, options);
+    earlyExits.splice(0).forEach(onExit);
+    const loadImages = (archivePath: string): Promise<Image[]> => images.load(archivePath).finally(onImagesChanged);
+    return { name, driver, connection: agent.connection, loadImages, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+interface Agent {
+  readonly pods: PodSet;
+  readonly connection: NodeConnection;
+  imagesChanged(): void;
+}
+
+async function startAgent(
+  base: ControllerContext & Pick<NodeContext, 'driver' | 'feed'>,
+  options: NodeOptions,
+): Promise<Agent> {
+  const { driver, feed, informers, signal } = base;
+  const [registered, existing, hostResolvConf = ''] = await Promise.all([
+    registerNode(base, options, driver),
+    driver.list(),
+    driver.simulation ? '' : readFileIfPresent('/etc/resolv.conf'),
+    informers.synced(),
+  ]);
+  const nodes = informers.of(Node);
+  const events = new EventRecorder(base, { component: 'kubelet', host: options.name });
+  const context: NodeContext = { ...base, events, hostResolvConf, node: () => nodes.get(options.name) ?? registered };
+  events.normal(registered, 'Starting', 'Starting kubelet.');
+
+  const refreshStatus = await keepRegistered(context, options);
+  const pods = new PodSet(context, existing, refreshStatus);
+  const staticPods = new StaticPods(context, pods);
+  if (options.staticPodDirectory) await staticPods.follow(options.staticPodDirectory);
+  const unfollow = feed.followPods(options.name, ({ type, object }) => {
+    if (isMirrorPod(object)) staticPods.mirrorChanged(object);
+    else if (type === 'deleted') pods.remove(object.metadata.uid);
+    else pods.run(object);
+  });
+  onAbort(signal, unfollow);
+  await pods.removeLeftovers(staticPods.uids);
+
+  return {
+    pods,
+    connection: connectTo(context, pods),
+    imagesChanged() {
+      refreshStatus();
+      pods.retryFailures();
+    },
+  };
+}

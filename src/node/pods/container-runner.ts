@@ -1,0 +1,198 @@
+import { buffer } from 'node:stream/consumers';
+import { messageOf } from '../../base/errors.ts';
+import type { ContainerRecord } from '../driver.ts';
+import { driverWork } from '../node-context.ts';
+import { runHook } from '../probes/hooks.ts';
+import { Prober } from '../probes/prober.ts';
+import { containerSpecOf } from './container-spec.ts';
+import { ensureImage } from './image-pull.ts';
+import { graceMsOf } from './plan.ts';
+import { type PodContext, recordEvent } from './pod-context.ts';
+import { driverResources } from './resources.ts';
+import { crashBackOffMs, nextFailure, restartsAfterExit } from './restarts.ts';
+import { type ContainerSlot, describePod, isRunning, StartFailure } from './state.ts';
+
+/** A container gets this long after its stop signal, even if its hook used up the grace period. */
+const shortestGraceMs = 2000;
+const fallbackLog = { lines: 80, bytes: 2048 };
+
+/** Carries out the plan for one container. */
+export class ContainerRunner {
+  readonly #context: PodContext;
+  readonly #slot: ContainerSlot;
+  #prober: Prober | undefined;
+  /** Of the pull or hook under way. */
+  #step: AbortController | undefined;
+
+  constructor(context: PodContext, slot: ContainerSlot) {
+    this.#context = context;
+    this.#slot = slot;
+    if (isRunning(slot)) this.#probe(slot.current);
+  }
+
+  async start(): Promise<void> {
+    const [context, slot] = [this.#context, this.#slot];
+    const { signal } = (this.#step = new AbortController());
+    slot.starting = true;
+    try {
+      await this.#launch(signal);
+    } catch (error) {
+      if (!signal.aborted) this.#startFailed(error);
+    } finally {
+      slot.starting = false;
+    }
+    if (isRunning(slot) && !slot.stop && !context.signal.aborted) this.#probe(slot.current);
+  }
+
+  /** Begins to stop it. The plan gives the signal once the hook is done. */
+  async stop(why: string, replace: boolean, graceMs = graceMsOf(this.#context.state)): Promise<void> {
+    const [context, slot] = [this.#context, this.#slot];
+    if (!isRunning(slot) || slot.stop) return;
+    const hook = graceMs > 0 ? slot.spec.lifecycle?.preStop : undefined;
+    const stop = (slot.stop = { deadline: context.clock.now() + graceMs, hookDone: !hook });
+    slot.replaced = replace;
+    this.#prober?.keepOnlyReadiness();
+    recordEvent(context, slot, 'normal', 'Killing', why);
+    if (!hook) return;
+    const { signal } = (this.#step = new AbortController());
+    const failure = await runHook(context, slot, slot.current.id, hook, signal);
+    if (failure && !signal.aborted) recordEvent(context, slot, 'warning', 'FailedPreStopHook', 'PreStopHook failed');
+    stop.hookDone = true;
+  }
+
+  async signal(deadline: number): Promise<void> {
+    const [context, { stop, current }] = [this.#context, this.#slot];
+    if (!stop || !current) return;
+    stop.signalledFor = deadline;
+    const graceMs = Math.max(shortestGraceMs, deadline - context.clock.now());
+    await driverWork(context, 'stopping a container', context.driver.stopContainer(current.id, graceMs));
+  }
+
+  async resize(): Promise<void> {
+    const [context, slot] = [this.#context, this.#slot];
+    const { allocated, current } = slot;
+    if (!current) return;
+    slot.resizing = true;
+    try {
+      const resizing = context.driver.resizeContainer(current.id, driverResources(allocated, context.state.pod.spec));
+      await driverWork(context, 'resizing a container', resizing);
+      slot.applied = allocated;
+      slot.resizeFailure = undefined;
+    } catch (error) {
+      const cause = { reason: 'Error', message: messageOf(error) };
+      slot.resizeFailure = nextFailure(slot.resizeFailure, cause, context.clock.now());
+      recordEvent(context, slot, 'warning', 'ResizeError', cause.message);
+    } finally {
+      slot.resizing = false;
+    }
+  }
+
+  async exited(record: ContainerRecord): Promise<void> {
+    const [context, slot] = [this.#context, this.#slot];
+    const explained = await this.#withLogAsMessage(record);
+    if (slot.current && record.attempt < slot.current.attempt) return;
+    if (slot.current?.id === record.id && slot.current.exit) return;
+    this.#take(explained);
+    this.#prober?.stop();
+    this.#step?.abort();
+    slot.stop = undefined;
+    slot.started = slot.ready = false;
+    if (!context.state.ending && restartsAfterExit(context.state, slot) && crashBackOffMs(slot) > 0) {
+      const subject = `container ${slot.spec.name} in pod ${describePod(context.state.pod)}`;
+      recordEvent(context, slot, 'warning', 'BackOff', `Back-off restarting failed ${subject}`);
+    }
+  }
+
+  podChanged(): void {
+    this.#prober?.askAgain();
+  }
+
+  /** Gives up a pull or a postStart hook. */
+  cancelStart(): void {
+    if (this.#slot.starting) this.#step?.abort();
+  }
+
+  close(): void {
+    this.#step?.abort();
+    this.#prober?.stop();
+  }
+
+  async #launch(signal: AbortSignal): Promise<void> {
+    const [context, slot] = [this.#context, this.#slot];
+    const { name, lifecycle, image: reference } = slot.spec;
+    if (slot.failure?.reason === 'ErrImagePull') {
+      recordEvent(context, slot, 'normal', 'BackOff', `Back-off pulling image "${reference}"`);
+      recordEvent(context, slot, 'warning', 'Failed', 'Error: ImagePullBackOff');
+    }
+    const image = await ensureImage(context, slot, signal);
+    if (slot.spec.image !== reference) return;
+    const { allocated } = slot;
+    const spec = await containerSpecOf(context, slot, image).catch((error: unknown) => {
+      throw new StartFailure('CreateContainerConfigError', messageOf(error));
+    });
+    signal.throwIfAborted();
+    const record = await driverWork(context, 'starting a container', context.driver.startContainer(spec));
+    slot.failure = undefined;
+    slot.applied = allocated;
+    recordEvent(context, slot, 'normal', 'Created', `Created container: ${name}`);
+    if (record.exit?.reason === 'StartError')
+      recordEvent(context, slot, 'warning', 'Failed', `Error: ${record.exit.message}`);
+    else recordEvent(context, slot, 'normal', 'Started', `Started container ${name}`);
+    if (record.exit) return this.exited(record);
+    // Its exit may have been reported already.
+    if (slot.current?.id !== record.id) this.#take(record);
+
+    const failure = lifecycle?.postStart && (await runHook(context, slot, record.id, lifecycle.postStart, signal));
+    if (!failure || signal.aborted) return;
+    recordEvent(context, slot, 'warning', 'FailedPostStartHook', 'PostStartHook failed');
+    context.spawn(this.stop('FailedPostStartHook', false));
+  }
+
+  #startFailed(error: unknown): void {
+    const [context, slot] = [this.#context, this.#slot];
+    const cause = error instanceof StartFailure ? error : new StartFailure('CreateContainerError', messageOf(error));
+    // Only a registry is spared for long.
+    const longestMs = cause.reason === 'ErrImagePull' ? undefined : 20_000;
+    slot.failure = nextFailure(slot.failure, cause, context.clock.now(), { longestMs });
+    recordEvent(
+      context,
+      slot,
+      'warning',
+      'Failed',
+      `Error: ${cause.reason.includes('Image') ? cause.reason : cause.message}`,
+    );
+  }
+
+  /** The run before the latest is kept for its log. */
+  #take(record: ContainerRecord): void {
+    const [context, slot] = [this.#context, this.#slot];
+    if (slot.current && slot.current.id !== record.id) {
+      const oldest = slot.previous?.id;
+      if (oldest) context.spawn(driverWork(context, 'removing a container', context.driver.removeContainer(oldest)));
+      slot.previous = slot.current;
+      slot.replaced = false;
+    }
+    slot.current = record;
+    slot.inSandbox = true;
+  }
+
+  #probe({ id }: ContainerRecord): void {
+    const context = this.#context;
+    const restarts = this.#slot.role === 'sidecar' || context.state.pod.spec.restartPolicy !== 'Never';
+    this.#prober = new Prober(context, this.#slot, id, (kind, graceSeconds) => {
+      const why = `Container ${this.#slot.spec.name} failed ${kind} probe${restarts ? ', will be restarted' : ''}`;
+      context.spawn(this.stop(why, restarts, graceSeconds && graceSeconds * 1000));
+      context.changed();
+    });
+  }
+
+  async #withLogAsMessage(record: ContainerRecord): Promise<ContainerRecord> {
+    const context = this.#context;
+    const { exit } = record;
+    if (!exit?.code || exit.message || this.#slot.spec.terminationMessagePolicy !== 'FallbackToLogsOnError')
+      return record;
+    const reading = context.driver.logs(record.id, { tailLines: fallbackLog.lines }, context.signal).then(buffer);
+    const tail = await context.pending.track('reading a log', reading).catch(() => undefined);
+    return { ...record, exit: { ...exit, message: tail?.subarray(-fallbackLog.bytes).toString() } };
+  }
+}

@@ -1,0 +1,80 @@
+import { formatDuration } from '../../api/time.ts';
+import { messageOf } from '../../base/errors.ts';
+import { isObject } from '../../base/json.ts';
+import type { Image, RegistryCredential } from '../driver.ts';
+import { driverWork } from '../node-context.ts';
+import { type PodContext, recordEvent } from './pod-context.ts';
+import type { Entries } from './sources.ts';
+import { type ContainerSlot, StartFailure } from './state.ts';
+
+/** Finds or pulls the container's image, as its pull policy says. */
+export async function ensureImage(context: PodContext, slot: ContainerSlot, signal: AbortSignal): Promise<Image> {
+  const { image: reference = '', imagePullPolicy } = slot.spec;
+  const refuse = (reason: string, eventReason: string, message: string): StartFailure => {
+    recordEvent(context, slot, 'warning', eventReason, message);
+    return new StartFailure(reason, message);
+  };
+  const finding = driverWork(context, 'finding an image', context.driver.images.find(reference, context.state.pod));
+  const present = await finding.catch((error: unknown) => {
+    const message = `Failed to apply default image tag "${reference}": ${messageOf(error)}`;
+    throw refuse('InvalidImageName', 'InspectFailed', message);
+  });
+  if (present && imagePullPolicy !== 'Always') {
+    recordEvent(context, slot, 'normal', 'Pulled', `Container image "${reference}" already present on machine`);
+    return present;
+  }
+  if (imagePullPolicy !== 'Never') return pull(context, slot, reference, signal);
+  const message = `Container image "${reference}" is not present with pull policy of Never`;
+  throw refuse('ErrImageNeverPull', 'ErrImageNeverPull', message);
+}
+
+async function pull(context: PodContext, slot: ContainerSlot, reference: string, signal: AbortSignal): Promise<Image> {
+  const { driver, clock, state } = context;
+  const credentials = await pullCredentials(context);
+  const startedAt = clock.now();
+  recordEvent(context, slot, 'normal', 'Pulling', `Pulling image "${reference}"`);
+  try {
+    const pulling = driver.images.pull(reference, { credentials, pod: state.pod, signal });
+    const image = await driverWork(context, `pulling ${reference}`, pulling);
+    const took = formatDuration(clock.now() - startedAt);
+    const figures = `in ${took} (${took} including waiting). Image size: ${image.sizeBytes} bytes.`;
+    recordEvent(context, slot, 'normal', 'Pulled', `Successfully pulled image "${reference}" ${figures}`);
+    if (!driver.simulation) context.imagePulled();
+    return image;
+  } catch (error) {
+    signal.throwIfAborted();
+    recordEvent(context, slot, 'warning', 'Failed', `Failed to pull image "${reference}": ${messageOf(error)}`);
+    throw new StartFailure('ErrImagePull', messageOf(error));
+  }
+}
+
+async function pullCredentials(context: PodContext): Promise<RegistryCredential[]> {
+  const names = (context.state.pod.spec.imagePullSecrets ?? []).flatMap(({ name }) => name || []);
+  const secrets = await Promise.all(names.map((name) => context.sources.secret(name)));
+  const missing = names.filter((_, index) => !secrets[index]).join(', ');
+  if (missing) {
+    const message = `Unable to retrieve some image pull secrets (${missing}); attempting to pull the image may not succeed.`;
+    recordEvent(context, undefined, 'warning', 'FailedToRetrieveImagePullSecret', message);
+  }
+  return secrets.flatMap((entries) => (entries ? credentialsIn(entries) : []));
+}
+
+/** From a Secret in either of Docker's formats. Any other Secret holds none. */
+export function credentialsIn(entries: Entries): RegistryCredential[] {
+  const config = parsed(entries.get('.dockerconfigjson'));
+  const auths = isObject(config) ? config.auths : parsed(entries.get('.dockercfg'));
+  return Object.entries(isObject(auths) ? auths : {}).flatMap(([registry, entry]) => {
+    if (!isObject(entry)) return [];
+    const pair = typeof entry.auth === 'string' ? Buffer.from(entry.auth, 'base64').toString() : '';
+    const [, username = entry.username, password = entry.password] = /^([^:]*):(.*)$/s.exec(pair) ?? [];
+    return typeof username === 'string' && typeof password === 'string' ? [{ registry, username, password }] : [];
+  });
+}
+
+function parsed(content: Buffer | undefined): unknown {
+  try {
+    return JSON.parse(String(content));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,118 @@
+// What to do next for a pod. Each action changes the state at once, so it is never planned twice.
+import { isPodFinished } from '../../api/pods.ts';
+import { resizeNeedsRestart, sameResources } from './resources.ts';
+import {
+  awaitedInit,
+  failureShownMs,
+  hasRunItsCourse,
+  imageChanged,
+  restartDueAt,
+  restartsAfterExit,
+} from './restarts.ts';
+import { type Cause, type ContainerSlot, isRunning, type PodState } from './state.ts';
+
+export type Action =
+  | { readonly do: 'prepare' | 'release' }
+  | { readonly do: 'end'; readonly cause?: Cause }
+  | { readonly do: 'start' | 'resize'; readonly slot: ContainerSlot }
+  /** Runs the preStop hook. */
+  | { readonly do: 'stop'; readonly slot: ContainerSlot; readonly why: string; readonly replace: boolean }
+  | { readonly do: 'signal'; readonly slot: ContainerSlot; readonly deadline: number };
+
+const deadlineExceeded: Cause = {
+  reason: 'DeadlineExceeded',
+  message: 'Pod was active on the node longer than the specified deadline',
+};
+
+export function planPod(state: PodState, now: number): Action[] {
+  const { pod, ending, rejection, removed } = state;
+  if (ending) return planEnd(state, now);
+  if (removed || rejection || pod.metadata.deletionTimestamp || isPodFinished(pod) || hasRunItsCourse(state)) {
+    return [{ do: 'end' }];
+  }
+  if (now >= activeDeadlineOf(state)) return [{ do: 'end', cause: deadlineExceeded }];
+  if (!state.prepared) return state.busy || now < (state.failure?.retryAt ?? 0) ? [] : [{ do: 'prepare' }];
+  return [...state.slots.flatMap((slot) => planUpkeep(state, slot, now)), ...planStarts(state, now)];
+}
+
+/** The next time at which the plan or the status changes by itself. */
+export function nextWakeAt(state: PodState, now: number): number {
+  const stops = state.slots.filter(isRunning).map((slot) => (slot.stop ? killTimeOf(state, slot) : 0));
+  const waits = state.slots.flatMap((slot) => {
+    const { failure, resizeFailure, current } = slot;
+    const failedAt = failure?.at ?? (current?.exit?.reason === 'StartError' ? current.exit.finishedAt : -Infinity);
+    return [restartDueAt(slot), failure?.retryAt ?? 0, resizeFailure?.retryAt ?? 0, failedAt + failureShownMs];
+  });
+  const times = [...stops, state.failure?.retryAt ?? 0, ...(state.ending ? [] : [activeDeadlineOf(state), ...waits])];
+  return Math.min(...times.filter((time) => time > now));
+}
+
+export function graceMsOf({ pod: { metadata, spec } }: PodState): number {
+  return Number(metadata.deletionGracePeriodSeconds ?? spec.terminationGracePeriodSeconds ?? 30) * 1000;
+}
+
+/** Nothing of the pod runs, or ever will. */
+export function isReleased({ ending, busy, sandbox, slots }: PodState): boolean {
+  return !!ending && !busy && !sandbox?.running && !slots.some(isActive);
+}
+
+function isActive(slot: ContainerSlot): boolean {
+  return slot.starting || isRunning(slot);
+}
+
+function activeDeadlineOf({ pod, startTime }: PodState): number {
+  return startTime + Number(pod.spec.activeDeadlineSeconds ?? Infinity) * 1000;
+}
+
+/** A later deletion may shorten the grace period. */
+function killTimeOf(state: PodState, { stop }: ContainerSlot): number {
+  return Math.min(stop?.deadline ?? Infinity, state.ending ? state.ending.since + graceMsOf(state) : Infinity);
+}
+
+/** Containers start one at a time, in the order of the spec. Ephemeral ones wait for none. */
+function planStarts(state: PodState, now: number): Action[] {
+  const isDue = (slot: ContainerSlot): boolean => {
+    const wanted = !slot.current || restartsAfterExit(state, slot) || (slot.role === 'init' && !slot.inSandbox);
+    return wanted && !isActive(slot) && now >= Math.max(restartDueAt(slot), slot.failure?.retryAt ?? 0);
+  };
+  const ordered = state.slots.filter(({ role }) => role !== 'ephemeral');
+  const awaited = awaitedInit(state);
+  const reached = awaited ? ordered.slice(0, ordered.indexOf(awaited) + 1) : ordered;
+  const next = reached.find((slot) => (slot.role !== 'init' || slot === awaited) && isDue(slot));
+  const inTurn = next && !ordered.some(({ starting }) => starting) ? [next] : [];
+  const ephemeral = state.slots.filter((slot) => slot.role === 'ephemeral' && isDue(slot));
+  return [...inTurn, ...ephemeral].map((slot) => ({ do: 'start', slot }));
+}
+
+function planUpkeep(state: PodState, slot: ContainerSlot, now: number): Action[] {
+  if (!isRunning(slot) || slot.starting) return [];
+  if (slot.stop) return planSignal(state, slot, true, now);
+  const replaceFor = (why: string): Action[] => [
+    { do: 'stop', slot, why: `Container ${slot.spec.name} ${why}`, replace: true },
+  ];
+  if (imageChanged(slot) && slot.role !== 'init') return replaceFor('definition changed, will be restarted');
+  if (slot.resizing || sameResources(slot.applied, slot.allocated)) return [];
+  if (resizeNeedsRestart(slot)) return replaceFor('resize requires restart');
+  return now < (slot.resizeFailure?.retryAt ?? 0) ? [] : [{ do: 'resize', slot }];
+}
+
+/** All hooks run at once. Sidecars get their signal after the other containers have ended, the last one first. */
+function planEnd(state: PodState, now: number): Action[] {
+  const active = state.slots.filter(isActive);
+  if (active.length === 0) {
+    const mayRelease = state.sandbox?.running && !state.busy && now >= (state.failure?.retryAt ?? 0);
+    return mayRelease ? [{ do: 'release' }] : [];
+  }
+  const onlySidecars = active.every(({ role }) => role === 'sidecar');
+  return active.flatMap((slot): Action[] => {
+    if (slot.starting) return [];
+    if (!slot.stop) return [{ do: 'stop', slot, why: `Stopping container ${slot.spec.name}`, replace: false }];
+    return planSignal(state, slot, slot.role !== 'sidecar' || (onlySidecars && slot === active.at(-1)), now);
+  });
+}
+
+function planSignal(state: PodState, slot: ContainerSlot, hasTurn: boolean, now: number): Action[] {
+  const deadline = killTimeOf(state, slot);
+  const isDue = (slot.stop?.hookDone && hasTurn) || now >= deadline;
+  return isDue && deadline < (slot.stop?.signalledFor ?? Infinity) ? [{ do: 'signal', slot, deadline }] : [];
+}

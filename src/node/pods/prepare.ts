@@ -1,0 +1,49 @@
+import type { Pod } from '../../api/generated/core-v1.ts';
+import { RuntimeClass } from '../../api/generated/node-v1.ts';
+import type { Shared } from '../../api/kind.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { PodVolumes } from '../volumes/pod-volumes.ts';
+import type { PodContext } from './pod-context.ts';
+import { sandboxSpecOf } from './sandbox-spec.ts';
+import { StartFailure } from './state.ts';
+
+/** Makes the pod's volumes, and its sandbox unless that still runs. */
+export async function preparePod(context: PodContext, volumes: PodVolumes): Promise<void> {
+  await volumes.sync();
+  if (context.state.sandbox?.running || context.state.ending) return;
+  await createSandbox(context).catch((error: unknown) => {
+    throw new StartFailure('FailedCreatePodSandBox', `Failed to create pod sandbox: ${messageOf(error)}`);
+  });
+}
+
+async function createSandbox(context: PodContext): Promise<void> {
+  const { state, driver, hostResolvConf } = context;
+  if (!driver.simulation) {
+    const field = unsupportedField(state.pod);
+    if (field) throw new Error(`${field} is not supported by Pinnace's node`);
+    await checkRuntimeClass(context);
+  }
+  state.sandbox = await driver.createSandbox(sandboxSpecOf(state.pod, hostResolvConf));
+  // Init containers run again in a new sandbox. A simulated one is as good as the old.
+  if (!driver.simulation) for (const slot of state.slots) slot.inSandbox = false;
+}
+
+function unsupportedField({ spec }: Shared<Pod>): string | undefined {
+  if (spec.hostUsers === false) return 'spec.hostUsers: false';
+  if (spec.resourceClaims?.length) return 'spec.resourceClaims';
+  for (const { name, volumeDevices, volumeMounts = [] } of [...(spec.initContainers ?? []), ...spec.containers]) {
+    if (volumeDevices?.length) return `volumeDevices of container "${name}"`;
+    if (volumeMounts.some(({ recursiveReadOnly }) => recursiveReadOnly === 'Enabled')) {
+      return `recursiveReadOnly: Enabled of container "${name}"`;
+    }
+  }
+  return undefined;
+}
+
+async function checkRuntimeClass({ state, sources }: PodContext): Promise<void> {
+  const name = state.pod.spec.runtimeClassName;
+  if (!name) return;
+  const handler = (await sources.get(RuntimeClass, name))?.handler;
+  if (!handler) throw new Error(`runtimeclass.node.k8s.io "${name}" not found`);
+  if (handler !== 'runc') throw new Error(`no runtime for "${handler}" is configured`);
+}

@@ -1,0 +1,83 @@
+// The state of a pod that may have run before this agent started.
+import type { ContainerStateTerminated, ContainerStatus, Pod } from '../../api/generated/core-v1.ts';
+import type { Shared } from '../../api/kind.ts';
+import type { Frozen } from '../../base/json.ts';
+import type { ContainerExit, ContainerRecord, Sandbox } from '../driver.ts';
+import { applySpec, type ContainerSlot, isRunning, type PodState } from './state.ts';
+
+/** What the driver still has of one pod. */
+export interface Remains {
+  readonly sandbox?: Sandbox;
+  readonly containers: readonly ContainerRecord[];
+}
+
+/**
+ * The driver's records count first, and the status fills their gaps. A container that ran and is gone has failed,
+ * unless it `resumes`, as a simulated one does.
+ */
+export function recoverState(
+  pod: Shared<Pod>,
+  { sandbox, containers }: Remains,
+  { now, resumes }: { now: number; resumes: boolean },
+): PodState {
+  const { startTime, initContainerStatuses = [], containerStatuses = [], ephemeralContainerStatuses = [] } = pod.status;
+  const state: PodState = {
+    pod,
+    startTime: startTime ? Date.parse(startTime) : now,
+    slots: [],
+    sandbox,
+    prepared: false,
+    busy: false,
+    removed: false,
+  };
+  applySpec(state, pod);
+  const statuses = [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses];
+  for (const slot of state.slots) {
+    const status = statuses.find(({ name }) => name === slot.spec.name);
+    const records = containers.filter(({ name }) => name === slot.spec.name).sort((a, b) => b.attempt - a.attempt);
+    if (status) recoverFromStatus(slot, status, pod.metadata.uid, resumes ? undefined : now);
+    if (records[0] && records[0].attempt >= (status?.restartCount ?? 0)) {
+      slot.previous = records[1] ?? (records[0].attempt === slot.current?.attempt ? slot.previous : slot.current);
+      slot.current = records[0];
+    }
+    slot.inSandbox = slot.current !== undefined;
+    if (isRunning(slot) && status?.containerID?.endsWith(slot.current.id)) {
+      slot.started = status.started ?? false;
+      slot.ready = status.ready;
+    }
+  }
+  return state;
+}
+
+function recoverFromStatus(
+  slot: ContainerSlot,
+  { name, state, lastState, restartCount, imageID, image, containerID, resources }: Frozen<ContainerStatus>,
+  podUid: string,
+  lostAt: number | undefined,
+): void {
+  const recordOf = (ended: Frozen<ContainerStateTerminated>, attempt: number): ContainerRecord => ({
+    id: ended.containerID?.split('://')[1] ?? '',
+    podUid,
+    name,
+    attempt,
+    imageId: imageID,
+    notes: { imageName: image },
+    startedAt: Date.parse(ended.startedAt ?? '') || 0,
+    exit: {
+      code: ended.exitCode,
+      reason: ended.reason as ContainerExit['reason'],
+      message: ended.message,
+      finishedAt: Date.parse(ended.finishedAt ?? '') || 0,
+    },
+  });
+  const last = lastState?.terminated;
+  slot.firstAttempt = restartCount;
+  if (resources) slot.allocated = slot.applied = resources;
+  if (state?.waiting) return void (slot.current = last && recordOf(last, restartCount));
+  slot.previous = last && recordOf(last, restartCount - 1);
+  if (state?.terminated) slot.current = recordOf(state.terminated, restartCount);
+  if (state?.running && lostAt !== undefined) {
+    const lost = { ...state.running, containerID, exitCode: 255, reason: 'Unknown' };
+    slot.current = recordOf({ ...lost, finishedAt: new Date(lostAt).toISOString() }, restartCount);
+  }
+}

@@ -1,0 +1,49 @@
+import type { PodSpec, ResourceRequirements } from '../../api/generated/core-v1.ts';
+import { compareQuantities, millisOf, unitsOf } from '../../api/quantity.ts';
+import type { Frozen } from '../../base/json.ts';
+import type { ContainerResources } from '../driver.ts';
+import type { ContainerSlot, PodState } from './state.ts';
+
+type Requirements = Frozen<ResourceRequirements>;
+
+const resizable = ['cpu', 'memory'];
+
+function differ(a: Requirements, b: Requirements, name: string): boolean {
+  return (
+    compareQuantities(a.requests?.[name], b.requests?.[name]) !== 0 ||
+    compareQuantities(a.limits?.[name], b.limits?.[name]) !== 0
+  );
+}
+
+export function sameResources(a: Requirements, b: Requirements): boolean {
+  return !resizable.some((name) => differ(a, b, name));
+}
+
+export function wantsResize({ slots }: PodState): boolean {
+  return slots.some(({ spec, allocated }) => !sameResources(spec.resources ?? {}, allocated));
+}
+
+export function resizeNeedsRestart({ spec, applied, allocated }: ContainerSlot): boolean {
+  return (spec.resizePolicy ?? []).some(
+    ({ resourceName, restartPolicy }) =>
+      restartPolicy === 'RestartContainer' && differ(applied, allocated, resourceName),
+  );
+}
+
+/** The pod's spec with the resources that the node has granted. */
+export function allocatedSpec({ pod, slots }: PodState): Frozen<PodSpec> {
+  const granted = (...roles: string[]): Frozen<PodSpec['containers']> =>
+    slots.filter(({ role }) => roles.includes(role)).map(({ spec, allocated }) => ({ ...spec, resources: allocated }));
+  return { ...pod.spec, initContainers: granted('init', 'sidecar'), containers: granted('app') };
+}
+
+/** A container without a limit of its own is held to the pod's. */
+export function driverResources({ requests, limits }: Requirements, pod: Frozen<PodSpec>): ContainerResources {
+  const limit = (name: string): string | undefined => limits?.[name] ?? pod.resources?.limits?.[name];
+  return {
+    cpuRequestMillis: millisOf(requests?.cpu) || undefined,
+    cpuLimitMillis: millisOf(limit('cpu')) || undefined,
+    memoryRequestBytes: unitsOf(requests?.memory) || undefined,
+    memoryLimitBytes: unitsOf(limit('memory')) || undefined,
+  };
+}

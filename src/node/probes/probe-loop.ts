@@ -1,0 +1,118 @@
+import type { Probe } from '../../api/generated/core-v1.ts';
+import { type Clock, realClock, type Timer } from '../../base/clock.ts';
+import type { Frozen } from '../../base/json.ts';
+import type { ProbeKind } from '../driver.ts';
+
+export interface Answer {
+  /** Absent if it passed. */
+  readonly failure?: string;
+  /** Asking before then would give the same answer. */
+  readonly holdsUntil?: number;
+}
+
+export interface ProbeLoopOptions {
+  readonly kind: ProbeKind;
+  readonly probe: Frozen<Probe>;
+  /** What is taken to hold at first. */
+  readonly passing: boolean | undefined;
+  /** How long the container has run. */
+  readonly ageMs: number;
+  /** Real time if left out. */
+  readonly clock?: Clock;
+  ask(): Promise<Answer>;
+  onFailure(why: string): void;
+  /** Enough answers in a row have said otherwise than what held before. */
+  onVerdict(passing: boolean): void;
+}
+
+const firstGlanceMs = 20;
+const longestGlanceMs = 1000;
+
+/**
+ * Asks one probe every period, and turns runs of answers into verdicts.
+ *
+ * A container is asked sooner here than a kubelet would, often before it listens. So that it does not lose a whole
+ * period by that, glances come in between until it first passes or a period is over. A glance that fails does not count.
+ */
+export class ProbeLoop {
+  readonly #options: ProbeLoopOptions;
+  readonly #clock: Clock;
+  readonly #periodMs: number;
+  #passing: boolean | undefined;
+  #lastPassed: boolean | undefined;
+  #streak = 0;
+  #countedAt: number;
+  #glance: { at: number; gapMs: number; until: number } | undefined;
+  #timer: Timer | undefined;
+  #state: 'active' | 'resting' | 'stopped' = 'active';
+
+  constructor(options: ProbeLoopOptions) {
+    const { kind, probe, passing, ageMs, clock = realClock } = options;
+    const delayMs = (probe.initialDelaySeconds ?? 0) * 1000;
+    const startedAt = clock.now() - ageMs;
+    this.#options = options;
+    this.#clock = clock;
+    this.#periodMs = (probe.periodSeconds ?? 10) * 1000;
+    this.#passing = passing;
+    this.#countedAt = startedAt + Math.max(delayMs, kind === 'readiness' ? 1000 : this.#periodMs);
+    if (!passing && (probe.successThreshold ?? 1) === 1) {
+      const at = startedAt + delayMs;
+      this.#glance = { at, gapMs: firstGlanceMs, until: at + this.#periodMs };
+    }
+    this.#schedule();
+  }
+
+  /** An answer that was to hold may have changed. */
+  askAgain(): void {
+    if (this.#state !== 'resting') return;
+    this.#state = 'active';
+    this.#timer?.cancel();
+    void this.#ask(true);
+  }
+
+  stop(): void {
+    this.#state = 'stopped';
+    this.#timer?.cancel();
+  }
+
+  #schedule(): void {
+    const at = Math.min(this.#countedAt, this.#glance?.at ?? Infinity);
+    const ask = (): void => void this.#ask(at === this.#countedAt);
+    if (at <= this.#clock.now()) queueMicrotask(ask);
+    else this.#timer = this.#clock.after(at - this.#clock.now(), ask);
+  }
+
+  async #ask(counts: boolean): Promise<void> {
+    if (this.#state === 'stopped') return;
+    const askedAt = this.#clock.now();
+    const answer = await this.#options.ask();
+    if (this.#state === 'active') this.#take(answer, counts, askedAt);
+    if (this.#state !== 'active') return;
+    const isSettled = this.#passing === (answer.failure === undefined);
+    if (!isSettled || answer.holdsUntil === undefined) return this.#schedule();
+    this.#state = 'resting';
+    if (Number.isFinite(answer.holdsUntil)) {
+      this.#timer = this.#clock.after(answer.holdsUntil - this.#clock.now(), () => this.askAgain());
+    }
+  }
+
+  #take({ failure }: Answer, counts: boolean, askedAt: number): void {
+    const { probe } = this.#options;
+    const passed = failure === undefined;
+    const now = this.#clock.now();
+    if (this.#glance && !passed && now < this.#glance.until) {
+      const { gapMs, until } = this.#glance;
+      this.#glance = { at: now + gapMs, gapMs: Math.min(longestGlanceMs, gapMs * 1.5), until };
+    } else this.#glance = undefined;
+    if (!counts && !passed) return;
+
+    this.#countedAt = askedAt + this.#periodMs;
+    if (!passed) this.#options.onFailure(failure);
+    this.#streak = passed === this.#lastPassed ? this.#streak + 1 : 1;
+    this.#lastPassed = passed;
+    const threshold = passed ? (probe.successThreshold ?? 1) : (probe.failureThreshold ?? 3);
+    if (passed === this.#passing || this.#streak < threshold) return;
+    this.#passing = passed;
+    this.#options.onVerdict(passed);
+  }
+}

@@ -1,0 +1,66 @@
+import { claimNameOf } from '../../api/claims.ts';
+// From a volume of the spec to what the driver is to make.
+import { PersistentVolume, PersistentVolumeClaim, type Volume } from '../../api/generated/core-v1.ts';
+import type { Shared } from '../../api/kind.ts';
+import { controllerOf } from '../../api/owners.ts';
+import { matchesNodeSelector } from '../../api/placement.ts';
+import { podResources } from '../../api/pods.ts';
+import { unitsOf } from '../../api/quantity.ts';
+import type { Frozen } from '../../base/json.ts';
+import type { VolumeSpec } from '../driver.ts';
+import { filesOf, type VolumeInputs } from './volume-files.ts';
+
+export class UnsupportedVolume extends Error {}
+
+export function holdsFiles({ configMap, secret, downwardAPI, projected }: Frozen<Volume>): boolean {
+  return !!(configMap ?? secret ?? downwardAPI ?? projected);
+}
+
+export function isForcedReadOnly(volume: Frozen<Volume>): boolean {
+  return holdsFiles(volume) || !!volume.persistentVolumeClaim?.readOnly;
+}
+
+export async function volumeSpecOf(volume: Frozen<Volume>, inputs: VolumeInputs): Promise<VolumeSpec> {
+  const { spec } = inputs.facts.pod;
+  const fsGroup = spec.securityContext?.fsGroup;
+  const { emptyDir, hostPath, persistentVolumeClaim, ephemeral } = volume;
+  const files = await filesOf(volume, inputs);
+  if (files) return { type: 'files', files, fsGroup };
+  if (hostPath) return { type: 'host', path: hostPath.path, check: hostPath.type };
+  if (persistentVolumeClaim || ephemeral) return claimedSpec(await claimedVolume(volume, inputs), inputs);
+  if (!emptyDir) throw unsupported(`a volume of type ${Object.keys(volume).find((key) => key !== 'name')}`);
+  if (emptyDir.medium && emptyDir.medium !== 'Memory') throw unsupported(`emptyDir.medium "${emptyDir.medium}"`);
+  const inMemory = emptyDir.medium === 'Memory';
+  const limit = emptyDir.sizeLimit ?? (inMemory ? podResources(spec, 'limits').memory : undefined);
+  return { type: 'empty', inMemory, sizeBytes: unitsOf(limit) || undefined, fsGroup };
+}
+
+function unsupported(what: string): Error {
+  return new UnsupportedVolume(`${what} is not supported by Pinnace's node`);
+}
+
+async function claimedVolume(
+  volume: Frozen<Volume>,
+  { facts: { pod }, sources }: VolumeInputs,
+): Promise<Shared<PersistentVolume>> {
+  const name = claimNameOf(pod, volume) ?? '';
+  const refuse = (why: string): Error => new Error(`error processing PVC ${pod.metadata.namespace}/${name}: ${why}`);
+  const claim = await sources.get(PersistentVolumeClaim, name);
+  if (!claim) throw refuse(`persistentvolumeclaims "${name}" not found`);
+  if (volume.ephemeral && controllerOf(claim)?.uid !== pod.metadata.uid) throw refuse('the pod is not its owner');
+  if (claim.status.phase !== 'Bound' || !claim.spec.volumeName) throw refuse('PVC is not bound');
+  const bound = await sources.get(PersistentVolume, claim.spec.volumeName);
+  if (bound?.spec.claimRef?.uid !== claim.metadata.uid)
+    throw refuse(`volume "${claim.spec.volumeName}" is not its own`);
+  return bound;
+}
+
+function claimedSpec({ metadata, spec }: Shared<PersistentVolume>, { facts }: VolumeInputs): VolumeSpec {
+  if (!matchesNodeSelector(spec.nodeAffinity?.required, facts.node)) {
+    throw new Error(`the node affinity of PersistentVolume "${metadata.name}" does not match this node`);
+  }
+  const fsGroup = facts.pod.spec.securityContext?.fsGroup;
+  if (spec.local) return { type: 'host', path: spec.local.path, check: 'Directory', fsGroup };
+  if (spec.hostPath) return { type: 'host', path: spec.hostPath.path, check: spec.hostPath.type };
+  throw unsupported(`PersistentVolume "${metadata.name}", which is neither hostPath nor local,`);
+}
