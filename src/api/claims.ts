@@ -2,6 +2,7 @@
 import { compareText } from '../base/collections.ts';
 import type { Frozen } from '../base/json.ts';
 import { PersistentVolume, type PersistentVolumeClaim, type Pod, type Volume } from './generated/core-v1.ts';
+import type { StorageClass } from './generated/storage-v1.ts';
 import type { Shared } from './kind.ts';
 import { referenceTo } from './owners.ts';
 import { compareQuantities } from './quantity.ts';
@@ -101,4 +102,15 @@ export function pointingAt(volume: SharedVolume, claim: SharedClaim): Persistent
     metadata: { ...volume.metadata, annotations: isReservedFor(volume, claim) ? annotations : chosen },
     spec: { ...volume.spec, claimRef: referenceTo(claim) },
   });
+}
+
+/** Of several classes that are marked as the default, the newest counts. */
+export function defaultClassOf(classes: readonly Shared<StorageClass>[]): Shared<StorageClass> | undefined {
+  const marks = ['storageclass.kubernetes.io/is-default-class', 'storageclass.beta.kubernetes.io/is-default-class'];
+  return classes
+    .filter(({ metadata }) => marks.some((mark) => metadata.annotations?.[mark] === 'true'))
+    .sort(
+      ({ metadata: a }, { metadata: b }) =>
+        compareText(b.creationTimestamp, a.creationTimestamp) || compareText(a.name, b.name),
+    )[0];
 }

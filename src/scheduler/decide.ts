@@ -32,11 +32,15 @@ const outsideNamedNodes = incurable("node(s) didn't satisfy plugin(s) [NodeAffin
 export function decide(facts: PodFacts, situation: Situation, from = 0): Decision {
   const { view } = situation;
   if (view.hosts.length === 0) return { is: 'unschedulable', message: 'no nodes available to schedule pods' };
-  const obstacle = facts.pod.spec.resourceClaims?.length
-    ? 'Pinnace does not allocate resource claims, so remove spec.resourceClaims'
-    : claimObstacleOf(facts, situation.storage);
-  if (obstacle)
-    return withoutPlace(facts, situation, new Map(), `0/${view.hosts.length} nodes are available: ${obstacle}.`);
+  const nowhere = `0/${view.hosts.length} nodes are available:`;
+  if (facts.pod.spec.resourceClaims?.length)
+    return {
+      is: 'unschedulable',
+      message: `${nowhere} Pinnace does not allocate devices, so remove spec.resourceClaims.`,
+    };
+  const obstacle = claimObstacleOf(facts, situation.storage);
+  // The stray last words are Kubernetes 1.34's own.
+  if (obstacle) return { is: 'unschedulable', message: `${nowhere} ${obstacle}. not found` };
 
   const rejectionOf = feasibilityOf(facts, situation);
   const nominated = view.host(situation.nominees.get(facts.pod.metadata.uid)?.nodeName ?? '');

@@ -1,8 +1,8 @@
 import { findCondition, withCondition } from '../api/conditions.ts';
+import { disruptionPatch } from '../api/disruption.ts';
 import { ignoring } from '../api/errors.ts';
 import { Binding, Pod } from '../api/generated/core-v1.ts';
 import type { Shared } from '../api/kind.ts';
-import { timestamp } from '../api/time.ts';
 import type { ControllerContext } from '../reconcile/context.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { WorkQueue } from '../reconcile/work-queue.ts';
@@ -43,17 +43,9 @@ export class PodWriter {
 
   async preempt(victim: Shared<Pod>, winner: Shared<Pod>, nodeName: string): Promise<void> {
     const { client, clock } = this.#context;
-    const condition = {
-      type: 'DisruptionTarget',
-      status: 'True',
-      observedGeneration: victim.metadata.generation,
-      lastTransitionTime: timestamp(clock.now()),
-      reason: preemptionReason,
-      message: `${schedulerName}: preempting to accommodate a higher priority pod`,
-    };
-    await client
-      .patch(victim, { status: { conditions: [condition] } }, { type: 'strategic', subresource: 'status' })
-      .catch(ignoring('NotFound'));
+    const message = `${schedulerName}: preempting to accommodate a higher priority pod`;
+    const patch = disruptionPatch(victim, preemptionReason, message, clock.now());
+    await client.patch(victim, patch, { type: 'strategic', subresource: 'status' }).catch(ignoring('NotFound'));
     await client
       .delete(victim, { preconditions: { uid: victim.metadata.uid } })
       .catch(ignoring('NotFound', 'Conflict'));

@@ -1,4 +1,5 @@
 import { findCondition } from '../api/conditions.ts';
+import { disruptionTarget } from '../api/disruption.ts';
 import { matchesSelector } from '../api/selectors.ts';
 import { getOwn } from '../base/json.ts';
 import type { Host } from './cluster-view.ts';
@@ -23,7 +24,7 @@ const mostImportantFirst = (a: PodFacts, b: PodFacts): number => b.priority - a.
 export function awaitsVictims(facts: PodFacts, nodeName: string, { view }: Situation): boolean {
   return view.podsOn(nodeName).some(({ pod, priority }) => {
     if (priority >= facts.priority || !pod.metadata.deletionTimestamp) return false;
-    return findCondition(pod.status.conditions, 'DisruptionTarget')?.reason === preemptionReason;
+    return findCondition(pod.status.conditions, disruptionTarget)?.reason === preemptionReason;
   });
 }
 

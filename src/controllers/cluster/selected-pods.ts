@@ -1,0 +1,24 @@
+import type { Pod } from '../../api/generated/core-v1.ts';
+import type { LabelSelector } from '../../api/generated/meta-v1.ts';
+import type { Shared } from '../../api/kind.ts';
+import { matchesSelector } from '../../api/selectors.ts';
+import type { Frozen } from '../../base/json.ts';
+import type { Informer } from '../../reconcile/informer.ts';
+
+/** Looks only at the pods that have the selector's first label. The index is built when it is first needed. */
+export function podsSelectedBy(
+  pods: Informer<Pod>,
+  namespace: string | undefined,
+  selector: Frozen<LabelSelector> | undefined,
+): Shared<Pod>[] {
+  const entryOf = (within: string | undefined, [key, value]: [string, string]): string => `${within}/${key}=${value}`;
+  const [label] = Object.entries(selector?.matchLabels ?? {});
+  const candidates = label
+    ? pods
+        .index('label in namespace', ({ metadata }) =>
+          Object.entries(metadata.labels ?? {}).map((own) => entryOf(metadata.namespace, own)),
+        )
+        .get(entryOf(namespace, label))
+    : pods.list(namespace);
+  return candidates.filter(({ metadata }) => matchesSelector(selector, metadata.labels));
+}
