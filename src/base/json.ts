@@ -21,7 +21,7 @@ export function getOwn<V>(map: Readonly<Record<string, V>> | undefined, key: str
 }
 
 /** `map[key] = value` for a key that a user chose. */
-export function setOwn<V>(map: Record<string, V>, key: string, value: V): void {
+export function setOwn<V>(map: Record<string, V>, key: string, value: NoInfer<V>): void {
   if (key === '__proto__')
     Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
   else map[key] = value;

@@ -19,6 +19,8 @@ export interface Resource extends ResourceRow {
 
 export interface CustomForm {
   readonly listKind: string;
+  /** The apiVersion in which new writes are stored. */
+  readonly storedAs?: string;
   /**
    * In place of the canonical form of built-in kinds: a pruned copy, which may have wrong types, because validation
    * reports those. The path of each pruned field goes into `unknownFields`. Throws if metadata cannot be read.

@@ -17,6 +17,8 @@ export interface Server extends Environment {
   readonly credentials: Credentials;
   /** The server's own client, which passes the whole pipeline as `system:apiserver`. */
   readonly client: Client;
+  /** Whether the controller that makes default ServiceAccounts runs. */
+  readonly hasControllers: boolean;
   readonly admission: readonly AdmissionPlugin[];
   authorize(attributes: Attributes): Decision;
   /** Rejects with an ApiError if no such node is connected. */

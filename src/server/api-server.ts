@@ -1,0 +1,72 @@
+import { builtInResources } from '../api/resources.ts';
+import { getOrCreate } from '../base/collections.ts';
+import type { Environment } from '../base/environment.ts';
+import { Client } from '../client/client.ts';
+import type { Store } from '../store/store.ts';
+import { createAuthorizer } from './access/authorize.ts';
+import { admissionChain } from './admission/index.ts';
+import { keepSystemObjects, storeDefaultObjects } from './bootstrap.ts';
+import type { User } from './call.ts';
+import { discoveryRoutes } from './discovery/routes.ts';
+import type { Extension } from './extension.ts';
+import { createHandler } from './handler.ts';
+import { healthRoutes } from './health.ts';
+import { HttpFront } from './http/front.ts';
+import { InProcessTransport } from './in-process-transport.ts';
+import { accessKinds } from './kinds/access/index.ts';
+import { clusterKinds } from './kinds/cluster/index.ts';
+import { extensionKinds } from './kinds/extensions/index.ts';
+import { workloadKinds } from './kinds/workloads/index.ts';
+import { Registry, resourceOf } from './registry.ts';
+import type { Server } from './server.ts';
+import { storedObjects } from './stored-objects.ts';
+
+export interface ApiServerOptions extends Environment, Pick<Server, 'store' | 'credentials' | 'hasControllers' | 'node'> {
+  readonly store: Store;
+  /** What Pinnace adds to Kubernetes. */
+  readonly extensions?: readonly Extension[];
+  /** The version that it reports. */
+  readonly version?: string;
+}
+
+export interface ApiServer {
+  readonly server: Server;
+  readonly front: HttpFront;
+  /** A client inside the process. `manager` owns the fields that it writes. */
+  clientFor(user: User, manager: string): Client;
+}
+
+export const superuser = (username: string): User => ({ username, groups: ['system:masters', 'system:authenticated'] });
+
+/** Resolves when the server has its own objects, and can serve. */
+export async function startApiServer({ extensions: added = [], version, ...options }: ApiServerOptions): Promise<ApiServer> {
+  const extensions = [healthRoutes(version), discoveryRoutes, clusterKinds, workloadKinds, accessKinds, extensionKinds, ...added];
+  const parts = new Map<unknown, unknown>();
+  const server: Server = {
+    ...options,
+    registry: builtInRegistry(extensions),
+    objects: storedObjects(options.store),
+    part: <T>(create: (server: Server) => T) => getOrCreate(parts, create, () => create(server)) as T,
+    authorize: (attributes) => server.part(createAuthorizer)(attributes),
+    get admission() {
+      return server.part(admissionChain);
+    },
+    get client() {
+      return client;
+    },
+  };
+  const handle = createHandler(server, extensions);
+  const clientFor = (user: User, fieldManager: string): Client => new Client(new InProcessTransport(server, handle, user), { fieldManager });
+  const client = clientFor(superuser('system:apiserver'), 'kube-apiserver');
+
+  await Promise.all([storeDefaultObjects(server), keepSystemObjects(server)]);
+  await Promise.all(extensions.map(async ({ start }) => start?.(server)));
+  return { server, clientFor, front: new HttpFront(server, handle) };
+}
+
+function builtInRegistry(extensions: readonly Extension[]): Registry {
+  const strategies = new Map(extensions.flatMap(({ kinds = [] }) => kinds.map(({ kind, strategy }) => [`${kind.apiVersion} ${kind.kind}`, strategy] as const)));
+  const registry = new Registry();
+  registry.serve('', builtInResources.map((row) => resourceOf(row, strategies.get(`${row.apiVersion} ${row.kind}`) ?? {})));
+  return registry;
+}

@@ -1,0 +1,62 @@
+import { badRequest, forbidden } from '../api/errors.ts';
+import { parseFieldSelector } from '../api/selectors.ts';
+import type { Attributes, User } from './call.ts';
+import type { Request } from './exchange.ts';
+import type { Server } from './server.ts';
+
+export interface Target extends Attributes {
+  /** The path after the subresource, as it was sent. */
+  readonly rest: string;
+}
+
+const verbs: Readonly<Record<string, string>> = { POST: 'create', GET: 'get', HEAD: 'get', PUT: 'update', PATCH: 'patch', DELETE: 'delete' };
+
+/** As Kubernetes reads a flag in a query: anything but `0` and `false` is true. */
+export function flagIn(query: URLSearchParams, name: string): boolean {
+  const value = query.get(name);
+  return value !== null && value !== '0' && value.toLowerCase() !== 'false';
+}
+
+function decodeSegment(segment: string): string {
+  try {
+    return segment.includes('%') ? decodeURIComponent(segment) : segment;
+  } catch {
+    throw badRequest(`the path segment ${JSON.stringify(segment)} is not percent-encoded`);
+  }
+}
+
+/** Reads `/api/v1[/namespaces/NAMESPACE]/PLURAL[/NAME[/SUBRESOURCE[/...]]]`, and the same below `/apis/GROUP`. */
+export function targetOf({ method, path, query }: Request, user: User): Target {
+  const [, root, ...segments] = (path.endsWith('/') ? path.slice(0, -1) : path).split('/');
+  const group = root === 'apis' ? (segments.shift() ?? '') : '';
+  const version = segments.shift() ?? '';
+  if ((root !== 'api' && root !== 'apis') || segments.length === 0) {
+    return { user, verb: method.toLowerCase(), path, group: '', version: '', plural: '', subresource: '', namespace: '', name: '', rest: '' };
+  }
+
+  const watchPath = segments[0] === 'watch' && segments.length > 1 && segments.shift();
+  const namespace = segments[0] === 'namespaces' ? decodeSegment(segments[1] ?? '') : '';
+  if (namespace && segments[2] && segments[2] !== 'status' && segments[2] !== 'finalize') segments.splice(0, 2);
+  const [plural = '', encodedName = '', subresource = '', ...tail] = segments;
+  const rest = `${tail.map((segment) => `/${segment}`).join('')}${subresource && path.endsWith('/') ? '/' : ''}`;
+
+  let verb = watchPath ? 'watch' : (verbs[method] ?? '');
+  let name = decodeSegment(encodedName);
+  const fieldSelector = query.get('fieldSelector') ?? undefined;
+  if (!name && verb === 'delete') verb = 'deletecollection';
+  if (!name && verb === 'get') verb = flagIn(query, 'watch') ? 'watch' : 'list';
+  if (!name && fieldSelector && (verb === 'list' || verb === 'watch')) {
+    name = parseFieldSelector(fieldSelector).find(({ field, equals }) => equals && field === 'metadata.name')?.value ?? '';
+  }
+  return { user, verb, path, group, version, plural, subresource, namespace, name, fieldSelector, rest };
+}
+
+/** Throws Forbidden, in Kubernetes' words. */
+export function mustBeAllowed(server: Server, attributes: Attributes): void {
+  const { allowed, reason } = server.authorize(attributes);
+  if (allowed) return;
+  const { user, verb, path, group, plural, subresource, namespace, name } = attributes;
+  const scope = namespace ? `in the namespace "${namespace}"` : 'at the cluster scope';
+  const what = plural ? `resource "${plural}${subresource && `/${subresource}`}" in API group "${group}" ${scope}` : `path "${path}"`;
+  throw forbidden({ group, plural }, name, `User "${user.username}" cannot ${verb} ${what}${reason ? `: ${reason}` : ''}`);
+}

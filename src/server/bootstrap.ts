@@ -1,0 +1,52 @@
+// The objects that a server makes by itself, and makes again when they are deleted.
+import { randomUUID } from 'node:crypto';
+import { apiServiceIp, serviceCidr } from '../api/cluster-facts.ts';
+import { ignoring } from '../api/errors.ts';
+import { Namespace, Service } from '../api/generated/core-v1.ts';
+import { ServiceCIDR } from '../api/generated/networking-v1.ts';
+import { keyOf, type Kind, type KubeObject } from '../api/kind.ts';
+import { timestamp } from '../api/time.ts';
+import type { JsonObject } from '../base/json.ts';
+import rows from './generated/bootstrap.json' with { type: 'json' };
+import type { Server } from './server.ts';
+
+/** The port of the Service `kubernetes` leads to this one on a node. */
+export const apiTargetPort = 6443;
+
+/** The default roles and the like. They are known to be valid, so they go straight to the store, in one commit. */
+export async function storeDefaultObjects({ store, registry, clock }: Server): Promise<void> {
+  const now = timestamp(clock.now());
+  const writes = (rows as unknown as (KubeObject & { status?: { conditions?: JsonObject[] } })[]).flatMap((row) => {
+    const [collection = '', key] = [registry.findKind(row)?.collection, keyOf(row.metadata)];
+    if (store.get(collection, key)) return [];
+    const managedFields = row.metadata.managedFields?.map((entry) => ({ ...entry, time: now }));
+    const conditions = row.status?.conditions?.map((condition) => ({ ...condition, lastTransitionTime: now }));
+    const metadata = { ...row.metadata, uid: randomUUID(), creationTimestamp: now, ...(managedFields && { managedFields }) };
+    return [store.write({ collection, key, expected: 0, object: { ...row, metadata, ...(conditions && { status: { conditions } }) } })];
+  });
+  await Promise.all(writes);
+}
+
+export async function keepSystemObjects(server: Server): Promise<void> {
+  const namespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
+  await Promise.all([
+    ...namespaces.map((name) => keep(server, Namespace, Namespace.of({ metadata: { name } }))),
+    keep(server, ServiceCIDR, ServiceCIDR.of({ metadata: { name: 'kubernetes' }, spec: { cidrs: [serviceCidr] } })),
+  ]);
+  await keep(server, Service, Service.of({
+    metadata: { name: 'kubernetes', namespace: 'default', labels: { component: 'apiserver', provider: 'kubernetes' } },
+    spec: { clusterIP: apiServiceIp, ports: [{ name: 'https', port: 443, targetPort: apiTargetPort }] },
+  }));
+}
+
+async function keep<T extends KubeObject>({ objects, client, log, signal, pending }: Server, kind: Kind<T>, wanted: T): Promise<void> {
+  const key = keyOf(wanted.metadata);
+  const create = (): Promise<unknown> => client.create(wanted as KubeObject).catch(ignoring('AlreadyExists'));
+  objects.follow(kind, (object, old) => {
+    if (object || !old || keyOf(old.metadata) !== key || signal.aborted) return;
+    // A turn later, what the object held is free again.
+    const again = new Promise(setImmediate).then(create);
+    pending.track(`making ${key} again`, again).catch((error: unknown) => log.warn(`cannot make the ${kind.kind} ${key} again`, { error }));
+  });
+  if (!objects.get(kind, key)) await create();
+}

@@ -1,0 +1,86 @@
+// The way of every request: authorize, find the resource, run the verb.
+import { type ApiError, apiError, badRequest, detailsOf } from '../api/errors.ts';
+import { joinApiVersion } from '../api/kind.ts';
+import { pathSegment } from '../api/names.ts';
+import type { MaybePromise } from '../base/collections.ts';
+import { getOwn } from '../base/json.ts';
+import { mustBeAllowed, type Target, targetOf } from './attributes.ts';
+import type { Call, User } from './call.ts';
+import type { Reply, Request } from './exchange.ts';
+import type { Action, Connector, Extension } from './extension.ts';
+import { act, connect } from './pipeline/actions.ts';
+import { create } from './pipeline/create.ts';
+import { deleteCollection, deleteOne } from './pipeline/delete.ts';
+import { checkWriteOptions, managerOf } from './pipeline/options.ts';
+import { patch } from './pipeline/patch.ts';
+import { get, list } from './pipeline/read.ts';
+import { update } from './pipeline/update.ts';
+import { watch } from './pipeline/watch.ts';
+import type { Resource } from './registry.ts';
+import type { Server } from './server.ts';
+
+/** `warnings` collects the Warning headers, which go with a refusal too. */
+export type Handler = (request: Request, user: User, warnings: string[]) => Promise<Reply>;
+
+type Verb = (request: Request, call: Call) => MaybePromise<Reply>;
+
+const verbs: Readonly<Record<string, Verb>> = { get, list, watch, create, update, patch, delete: deleteOne, deletecollection: deleteCollection };
+const verbsOnOne = new Set(['get', 'update', 'patch', 'delete']);
+
+export function createHandler(server: Server, extensions: readonly Extension[]): Handler {
+  const actions: Record<string, Action> = Object.assign({}, ...extensions.map((extension) => extension.actions));
+  const connectors: Record<string, Connector> = Object.assign({}, ...extensions.map((extension) => extension.connectors));
+
+  function verbFor(resource: Resource, { verb, plural, name, namespace, subresource, rest }: Target): Verb {
+    const row = subresource ? resource.subresources.find((candidate) => candidate.name === subresource) : resource;
+    const inScope = resource.namespaced ? namespace || verb === 'list' || verb === 'watch' : !namespace || plural === 'namespaces';
+    const connector = getOwn(connectors, `${plural}/${subresource}`);
+    if (!row || (rest.length > 1 && !connector) || (!inScope && (name || !resource.namespaced))) throw noSuchResource();
+    if (connector && !resource.custom) return (request, call) => connect(request, call, connector, rest);
+
+    const action = getOwn(actions, `${plural}/${subresource}`) ?? (subresource ? undefined : getOwn(actions, plural));
+    const fitsPath = subresource || verb === 'list' || verb === 'watch' || verbsOnOne.has(verb) === Boolean(name);
+    const run = inScope && fitsPath && row.verbs.includes(verb) ? getOwn(verbs, verb) : undefined;
+    if (!run) throw apiError('MethodNotAllowed', 'the server does not allow this method on the requested resource', {});
+    if (action && verb === 'create' && !resource.custom) return (request, call) => act(request, call, action);
+    if (subresource && verb === 'create') throw apiError('MethodNotAllowed', `${plural}/${subresource} is not supported`, detailsOf(resource, name));
+    return run;
+  }
+
+  return async (request, user, warnings) => {
+    const target = targetOf(request, user);
+    const barrier = server.store.barrier();
+    if (barrier) await barrier;
+    mustBeAllowed(server, target);
+
+    const resource = target.plural ? server.registry.find(joinApiVersion(target.group, target.version), target.plural) : undefined;
+    if (resource) return verbFor(resource, target)(request, callOf(server, request, target, resource, warnings));
+    for (const { route } of extensions) {
+      const reply = await route?.(request, target, server);
+      if (reply) return reply;
+    }
+    throw noSuchResource();
+  };
+}
+
+function callOf(server: Server, request: Request, target: Target, resource: Resource, warnings: string[]): Call {
+  const { user, verb, subresource, name } = target;
+  const { query } = request;
+  const [problem] = pathSegment(name + target.namespace);
+  if (problem && verb !== 'list' && verb !== 'watch') throw badRequest(`Name parameter invalid: ${JSON.stringify(name)}: ${problem}`);
+  if (resource.deprecation) warnings.push(resource.deprecation);
+  if (request.method !== 'GET') checkWriteOptions(request, verb);
+  return {
+    server, user, verb, resource, subresource, name, query,
+    namespace: resource.namespaced ? target.namespace : '',
+    dryRun: query.has('dryRun'),
+    manager: request.method === 'GET' ? '' : managerOf(request),
+    get signal() {
+      return request.signal;
+    },
+    warn: (text) => void (warnings.includes(text) || warnings.push(text)),
+  };
+}
+
+const noSuchResource = (): ApiError => apiError('NotFound', 'the server could not find the requested resource', {});
+

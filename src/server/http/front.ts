@@ -1,0 +1,137 @@
+// Where HTTP of either version meets the handler.
+import { type IncomingMessage, type OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { TLSSocket } from 'node:tls';
+import { apiError } from '../../api/errors.ts';
+import { authenticate, type Peer } from '../access/authenticate.ts';
+import type { Reply } from '../exchange.ts';
+import { asApiError } from '../failure.ts';
+import type { Handler } from '../handler.ts';
+import { limits } from '../limits.ts';
+import { RequestCounts } from '../metrics.ts';
+import type { Server } from '../server.ts';
+import { HttpRequest } from './http-request.ts';
+import { type BeginResponse, respond } from './respond.ts';
+
+export interface Connection {
+  readonly peer: Peer;
+  inFlight: number;
+}
+
+const maxWarningCharacters = 4096;
+
+export class HttpFront {
+  readonly #server: Server;
+  readonly #handle: Handler;
+  readonly #counts: RequestCounts;
+  readonly #connections = new WeakMap<Duplex, Connection>();
+  #inFlight = 0;
+
+  constructor(server: Server, handle: Handler) {
+    this.#server = server;
+    this.#handle = handle;
+    this.#counts = server.part(RequestCounts.create);
+  }
+
+  connectionOf(socket: Duplex): Connection {
+    let connection = this.#connections.get(socket);
+    if (!connection) {
+      const certificate = socket instanceof TLSSocket ? socket.getPeerX509Certificate() : undefined;
+      const peer = { certificate, verified: socket instanceof TLSSocket && socket.authorized };
+      this.#connections.set(socket, (connection = { peer, inFlight: 0 }));
+    }
+    return connection;
+  }
+
+  onStream(connection: Connection, stream: ServerHttp2Stream, headers: IncomingHttpHeaders): void {
+    const request = new HttpRequest(headers[':method'] ?? '', headers[':path'] ?? '', headers, stream);
+    stream.on('error', ignore).on('close', () => request.close());
+    void this.#serve(connection, request, (status, sent) => {
+      if (stream.destroyed || stream.closed || stream.headersSent) return undefined;
+      stream.respond({ ...sent, ':status': status });
+      // A client that is still sending a refused body is told to stop, once it has the refusal.
+      if (!stream.endAfterHeaders && !stream.readableEnded && status >= 400) stream.resume().once('finish', () => setImmediate(() => stream.close()));
+      return stream.writableEnded ? undefined : stream;
+    });
+  }
+
+  onRequest(incoming: IncomingMessage, response: ServerResponse): void {
+    const request = new HttpRequest(incoming.method ?? '', incoming.url ?? '', headersOf(incoming), incoming);
+    response.on('close', () => request.close());
+    void this.#serve(this.connectionOf(incoming.socket), request, beginOn(response));
+  }
+
+  onUpgrade(incoming: IncomingMessage, socket: Duplex, head: Buffer): void {
+    const request = new HttpRequest(incoming.method ?? '', incoming.url ?? '', headersOf(incoming), incoming, true);
+    socket.on('error', ignore).on('close', () => request.close());
+    if (head.length > 0) socket.unshift(head);
+    const decline: BeginResponse = (status, headers) => {
+      const response = new ServerResponse(incoming);
+      response.assignSocket(socket as Socket);
+      response.on('finish', () => socket.resume().end());
+      return beginOn(response)(status, { ...headers, connection: 'close' });
+    };
+    void this.#serve(this.connectionOf(socket), request, decline, socket);
+  }
+
+  async #serve(connection: Connection, request: HttpRequest, begin: BeginResponse, socket?: Duplex): Promise<void> {
+    const warnings: string[] = [];
+    const beginWithWarnings: BeginResponse = (status, headers) => {
+      this.#counts.add(request.method, status);
+      return begin(status, { 'cache-control': 'no-cache, private', ...headers, ...warningHeader(warnings) });
+    };
+    try {
+      const reply = await this.#answer(connection, request, warnings);
+      if (socket && reply.upgrade) reply.upgrade(socket);
+      else if (socket && reply.watch) (await import('./web-socket.ts')).watchOverWebSocket(request, socket, reply.watch);
+      else await respond(request, reply, beginWithWarnings);
+    } catch (error) {
+      const refusal = asApiError(error, this.#server.log);
+      const retryAfter = refusal.details?.retryAfterSeconds;
+      const reply = { status: refusal.code, value: refusal.toStatus(), headers: retryAfter ? { 'retry-after': retryAfter } : {} };
+      await Promise.resolve().then(() => respond(request, reply, beginWithWarnings)).catch(() => request.bodyStream().destroy());
+    }
+  }
+
+  async #answer(connection: Connection, request: HttpRequest, warnings: string[]): Promise<Reply> {
+    if (this.#inFlight >= limits.requestsInFlight || connection.inFlight >= limits.requestsInFlight / 2) {
+      throw apiError('TooManyRequests', 'Too many requests, please try again later.', { retryAfterSeconds: 1 });
+    }
+    this.#inFlight++;
+    connection.inFlight++;
+    const done = this.#server.pending.begin('a request');
+    try {
+      return await this.#handle(request, await authenticate(this.#server, request.headers, connection.peer), warnings);
+    } finally {
+      done();
+      this.#inFlight--;
+      connection.inFlight--;
+    }
+  }
+}
+
+function ignore(): void {}
+
+/** Node joins repeated headers with commas, which a group's name may have. These keep their values apart. */
+function headersOf({ headers, headersDistinct }: IncomingMessage): IncomingMessage['headers'] {
+  const repeated = Object.entries(headers['impersonate-user'] ? headersDistinct : {}).filter(([name]) => /^impersonate-(group|extra-)/.test(name));
+  return repeated.length > 0 ? { ...headers, ...Object.fromEntries(repeated) } : headers;
+}
+
+function beginOn(response: ServerResponse): BeginResponse {
+  return (status, headers) => {
+    if (response.destroyed || response.headersSent) return undefined;
+    response.writeHead(status, headers);
+    if (headers['content-length'] === undefined) response.flushHeaders();
+    return response;
+  };
+}
+
+function warningHeader(warnings: readonly string[]): OutgoingHttpHeaders | undefined {
+  if (warnings.length === 0) return undefined;
+  const texts = warnings.join('').length > maxWarningCharacters ? warnings.slice(0, 16).map((text) => text.slice(0, 256)) : warnings;
+  const quoted = (text: string): string => Buffer.from(text.replaceAll(/\p{Cc}/gu, ' ').replaceAll(/["\\]/g, '\\$&')).toString('latin1');
+  return { warning: texts.map((text) => `299 - "${quoted(text)}"`) };
+}

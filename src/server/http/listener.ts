@@ -1,0 +1,69 @@
+import { once } from 'node:events';
+import { createServer as createHttp1Server } from 'node:http';
+import { createServer as createHttp2Server } from 'node:http2';
+import type { AddressInfo, Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { createServer as createTlsServer } from 'node:tls';
+import type { KeyPairPem } from '../../base/certificates.ts';
+import { codeOf, messageOf, PinnaceError } from '../../base/errors.ts';
+import type { HttpFront } from './front.ts';
+
+export interface ListenOptions {
+  readonly host: string;
+  /** 0 takes a free one. */
+  readonly port: number;
+  readonly identity: KeyPairPem;
+  /** The certificate that signs those of clients. */
+  readonly clientAuthority: string;
+}
+
+export interface Listener {
+  readonly port: number;
+  /** Serves a connection that arrived some other way, as from a pod. TLS is still to come. */
+  accept(socket: Duplex): void;
+  close(): Promise<void>;
+}
+
+const windowBytes = 2 ** 20;
+
+/** TLS with HTTP/2 and HTTP/1.1. They are two servers, because Node's joint one puts a slow layer over HTTP/2. */
+export async function listen(front: HttpFront, { host, port, identity, clientAuthority }: ListenOptions): Promise<Listener> {
+  const http1 = createHttp1Server({ requestTimeout: 0 }, (request, response) => front.onRequest(request, response));
+  http1.on('upgrade', (request, socket, head) => front.onUpgrade(request, socket, head));
+  const http2 = createHttp2Server({ maxSessionMemory: 256, settings: { maxConcurrentStreams: 4096, initialWindowSize: windowBytes } });
+
+  const tls = createTlsServer(
+    { cert: identity.certificate, key: identity.key, ca: clientAuthority, requestCert: true, rejectUnauthorized: false, ALPNProtocols: ['h2', 'http/1.1'], handshakeTimeout: 10_000, noDelay: true },
+    (socket) => {
+      const connection = front.connectionOf(socket);
+      if (socket.alpnProtocol !== 'h2') return void http1.emit('connection', socket);
+      http2.once('session', (session) => {
+        session.setLocalWindowSize(4 * windowBytes);
+        session.on('stream', (stream, headers) => front.onStream(connection, stream, headers));
+      });
+      http2.emit('connection', socket);
+    },
+  );
+  const sockets = new Set<Duplex>();
+  tls.on('connection', (socket: Socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
+  tls.on('tlsClientError', (_, socket) => socket.destroy());
+
+  try {
+    await once(tls.listen(port, host), 'listening');
+  } catch (error) {
+    const cause = codeOf(error) === 'EADDRINUSE' ? 'the port is in use' : messageOf(error);
+    throw new PinnaceError(`cannot listen on ${host}:${port}: ${cause}. Choose another with --port.`, { cause: error });
+  }
+  // Its timer for slow headers starts with this event.
+  http1.emit('listening');
+  return {
+    port: (tls.address() as AddressInfo).port,
+    accept: (socket) => void tls.emit('connection', socket),
+    async close() {
+      const closed = new Promise((resolve) => tls.close(resolve));
+      http1.close();
+      for (const socket of sockets) socket.destroy();
+      await closed;
+    },
+  };
+}

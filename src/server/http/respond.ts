@@ -1,0 +1,77 @@
+// Writes a Reply to an HTTP response of either version.
+import type { OutgoingHttpHeaders } from 'node:http';
+import { pipeline, Readable, type Writable } from 'node:stream';
+import { createGzip } from 'node:zlib';
+import { apiError } from '../../api/errors.ts';
+import type { MaybePromise } from '../../base/collections.ts';
+import { stringifyJson } from '../../base/json.ts';
+import type { Reply, Request } from '../exchange.ts';
+import { acceptedMedia } from './media.ts';
+import { sendWatch } from './watch-stream.ts';
+
+/** Sends the status and headers, and gives the stream for the body. Undefined if the caller has gone. */
+export type BeginResponse = (status: number, headers: OutgoingHttpHeaders) => Writable | undefined;
+
+const gzipFromLength = 128 * 1024;
+
+export function respond(request: Request, reply: Reply, begin: BeginResponse): MaybePromise<void> {
+  const { status = 200, headers = {} } = reply;
+  if (reply.watch) return sendWatch(reply.watch, begin(status, { 'content-type': 'application/json', ...headers }));
+  if (reply.stream) return pipe([reply.stream], begin(status, headers));
+  if (reply.content !== undefined) return send(request, status, headers, [reply.content], begin);
+
+  const format = formatFor(request, status);
+  if (format === 'yaml') {
+    return import('../../api/yaml.ts').then(({ formatYaml }) => send(request, status, { ...headers, 'content-type': 'application/yaml' }, [formatYaml(reply.value)], begin));
+  }
+  const pieces = /^(true|1)$/.test(request.query.get('pretty') ?? '') ? [pretty(reply.value)] : (reply.serialized?.() ?? [stringifyJson(reply.value)]);
+  return send(request, status, { 'content-type': 'application/json', ...headers }, pieces, begin, '\n');
+}
+
+function pretty(value: unknown): string {
+  try {
+    return JSON.stringify(value, null, 2);
+  } catch {
+    // It holds a bigint.
+    return stringifyJson(value);
+  }
+}
+
+function formatFor({ headers }: Request, status: number): 'json' | 'yaml' {
+  if (headers.accept === 'application/json') return 'json';
+  const format = acceptedMedia(headers.accept).find((media) => media.format)?.format;
+  if (!format && status < 300) throw apiError('NotAcceptable', 'only the following media types are accepted: application/json, application/yaml');
+  return format ?? 'json';
+}
+
+/** A small body goes in one write. A large one goes piece by piece, as fast as the client reads. */
+function send(request: Request, status: number, headers: OutgoingHttpHeaders, body: Iterable<string | Uint8Array>, begin: BeginResponse, ending = ''): void {
+  const pieces = body[Symbol.iterator]();
+  const first: (string | Uint8Array)[] = [];
+  let length = 0;
+  while (length < gzipFromLength) {
+    const next = pieces.next();
+    if (next.done) {
+      const [only] = first;
+      const whole = only instanceof Uint8Array ? only : `${(first as string[]).join('')}${ending}`;
+      return void begin(status, { ...headers, 'content-length': Buffer.byteLength(whole) })?.end(request.method === 'HEAD' ? undefined : whole);
+    }
+    first.push(next.value);
+    length += next.value.length;
+  }
+
+  function* all(): Generator<string | Uint8Array> {
+    yield* first;
+    yield* { [Symbol.iterator]: () => pieces };
+    if (ending) yield ending;
+  }
+  const source = Readable.from(all(), { highWaterMark: 1 });
+  if (!/\bgzip\b/.test(String(request.headers['accept-encoding']))) return pipe([source], begin(status, headers));
+  pipe([source, createGzip({ level: 1 })], begin(status, { ...headers, 'content-encoding': 'gzip', vary: 'Accept-Encoding' }));
+}
+
+function pipe(streams: Readable[], response: Writable | undefined): void {
+  // A failure here means that the client has gone, or that the source broke, which the cut response shows.
+  if (response) pipeline([...streams, response], () => {});
+  else for (const stream of streams) stream.destroy();
+}

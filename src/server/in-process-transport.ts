@@ -1,0 +1,70 @@
+import { Readable } from 'node:stream';
+import { badRequest } from '../api/errors.ts';
+import { onAbort } from '../base/environment.ts';
+import { parseJson, stringifyJson } from '../base/json.ts';
+import { type ApiRequest, searchParamsOf, type Transport, type WatchEvent } from '../client/transport.ts';
+import type { User } from './call.ts';
+import type { Reply, Request } from './exchange.ts';
+import { asApiError } from './failure.ts';
+import type { Handler } from './handler.ts';
+import type { Server } from './server.ts';
+
+/** Runs the same pipeline as HTTP does, as `user`, without serialising anything. */
+export class InProcessTransport implements Transport {
+  readonly sharesObjects = true;
+  readonly #server: Server;
+  readonly #handle: Handler;
+  readonly #user: User;
+
+  constructor(server: Server, handle: Handler, user: User) {
+    this.#server = server;
+    this.#handle = handle;
+    this.#user = user;
+  }
+
+  async send(request: ApiRequest): Promise<unknown> {
+    const reply = await this.#exchange(request);
+    if (!reply.stream && reply.content === undefined) return reply.value;
+    return parseJson(Buffer.concat(await bodyOf(reply).toArray()).toString());
+  }
+
+  async watch(request: ApiRequest, onEvent: (event: WatchEvent) => void): Promise<void> {
+    const { watch } = await this.#exchange(request);
+    if (!watch) throw badRequest(`${request.path} is not a watch`);
+    const cleanUps: (() => void)[] = [];
+    await new Promise<void>((resolve, reject) => {
+      const stop = watch({ send: (event) => onEvent(event), end: (error) => (error ? reject(asApiError(error)) : resolve()) });
+      cleanUps.push(stop, onAbort(request.signal, resolve), onAbort(this.#server.signal, resolve));
+    }).finally(() => cleanUps.forEach((cleanUp) => cleanUp()));
+  }
+
+  async read(request: ApiRequest): Promise<Readable> {
+    return bodyOf(await this.#exchange(request));
+  }
+
+  async #exchange({ method, path, query, body, contentType, accept, signal }: ApiRequest): Promise<Reply> {
+    const { pending, log } = this.#server;
+    signal?.throwIfAborted();
+    const request: Request = {
+      method, path,
+      query: searchParamsOf(query),
+      headers: { 'content-type': contentType, accept, 'user-agent': 'pinnace' },
+      body: () => Promise.resolve({ value: body }),
+      bodyStream: () => Readable.from(body === undefined ? [] : [Buffer.from(stringifyJson(body))]),
+      wantsUpgrade: false,
+      signal: signal ?? this.#server.signal,
+    };
+    const done = pending.begin('a request');
+    try {
+      return await this.#handle(request, this.#user, []);
+    } catch (error) {
+      throw asApiError(error, log);
+    } finally {
+      done();
+    }
+  }
+}
+
+function bodyOf(reply: Reply): Readable {
+  return reply.stream ?? Readable.from([Buffer.from(reply.content ?? stringifyJson(reply.value))]);
+}

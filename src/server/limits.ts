@@ -1,0 +1,12 @@
+/** What the server refuses. docs/compatibility.md states the same figures. */
+export const limits = {
+  bodyBytes: 3 * 2 ** 20,
+  nesting: 500,
+  patchOperations: 10_000,
+  /** Watches and streams do not count. One connection may use half, so that others are still served. */
+  requestsInFlight: 1000,
+  /** For a client to send its whole body. */
+  bodyMs: 60_000,
+  /** What a watcher may leave unread before it is dropped. */
+  unreadWatchBytes: 16 * 2 ** 20,
+} as const;

@@ -1,0 +1,34 @@
+import type { KubeObject, Shared } from '../../api/kind.ts';
+import type { Call } from '../call.ts';
+import type { AdmissionRequest } from '../extension.ts';
+import { type Form, normalize } from './decode.ts';
+import { optionsOf } from './options.ts';
+import { areValidOwners, withOwners } from './owners.ts';
+
+export function admissionOfWrite(call: Call, form: Form, object: KubeObject, old: Shared | undefined): AdmissionRequest {
+  return {
+    call, object, old,
+    operation: old ? 'UPDATE' : 'CREATE',
+    name: call.name || (object.metadata.name ?? ''),
+    options: () => optionsOf(call, old ? 'UpdateOptions' : 'CreateOptions'),
+    normalize: (value) => normalize(form, value),
+  };
+}
+
+export async function runAdmission(phase: 'mutate' | 'validate', request: AdmissionRequest): Promise<void> {
+  for (const plugin of request.call.server.admission) {
+    const running = plugin[phase]?.(request);
+    if (running) await running;
+  }
+}
+
+/** The object as the mutating plugins leave it. */
+export async function mutate(call: Call, form: Form, object: KubeObject, old: Shared | undefined): Promise<KubeObject> {
+  const request = admissionOfWrite(call, form, object, old);
+  const owners = object.metadata.managedFields;
+  await runAdmission('mutate', request);
+  const mutated = request.object ?? object;
+  if (mutated.metadata.managedFields === owners || areValidOwners(mutated.metadata.managedFields ?? [])) return mutated;
+  call.warn('.metadata.managedFields was in an invalid state after admission; this could be caused by an outdated mutating admission controller');
+  return withOwners(mutated, owners);
+}

@@ -1,0 +1,91 @@
+import { ApiError, apiError, badRequest, invalid } from '../../api/errors.ts';
+import type { KubeObject, Shared } from '../../api/kind.ts';
+import { applyJsonPatch, PatchFailure } from '../../api/patch/json-patch.ts';
+import { applyMergePatch } from '../../api/patch/merge-patch.ts';
+import { applyStrategicPatch } from '../../api/patch/strategic-merge.ts';
+import { isList, isObject, type JsonObject, valueAt } from '../../base/json.ts';
+import { flagIn } from '../attributes.ts';
+import type { Call } from '../call.ts';
+import type { Reply, Request } from '../exchange.ts';
+import { limits } from '../limits.ts';
+import { type Body, readTextBody, unsupportedMediaType } from './body.ts';
+import { checkName, decode, type Form, formOf, placeInNamespace } from './decode.ts';
+import { mediaTypeOf } from './options.ts';
+import { applyTo, trackOwners } from './owners.ts';
+import { admitScale, scaleOf, withScale } from './scale.ts';
+import { editObject } from './update.ts';
+
+type Patcher = (target: unknown, patch: unknown, form: Form) => unknown;
+
+const applyType = 'application/apply-patch+yaml';
+const strategicType = 'application/strategic-merge-patch+json';
+
+const patchers: Readonly<Record<string, Patcher>> = {
+  'application/json-patch+json': (target, operations) => {
+    if (!isList(operations)) throw badRequest('a JSON patch must be a list of operations');
+    if (operations.length > limits.patchOperations) {
+      throw apiError('RequestEntityTooLarge', `Request entity too large: The allowed maximum operations in a JSON patch is ${limits.patchOperations}, got ${operations.length}`);
+    }
+    try {
+      return applyJsonPatch(target, operations);
+    } catch (error) {
+      if (!(error instanceof PatchFailure)) throw error;
+      throw apiError('Invalid', `the server rejected our request due to an error in our request: ${error.message}`, {});
+    }
+  },
+  'application/merge-patch+json': (target, patch) => applyMergePatch(target, asObject(patch)),
+  [strategicType]: (target, patch, { schema }) => applyStrategicPatch(target as JsonObject, asObject(patch), schema),
+};
+
+function asObject(patch: unknown): JsonObject {
+  if (!isObject(patch)) throw badRequest('error decoding patch: it must be an object');
+  return patch;
+}
+
+export async function patch(request: Request, call: Call): Promise<Reply> {
+  const type = mediaTypeOf(request);
+  const form = formOf(call);
+  const accepted = [...Object.keys(patchers), applyType].filter((name) => name !== strategicType || !call.resource.custom);
+  if (!accepted.includes(type)) throw unsupportedMediaType(accepted);
+  const patcher = patchers[type];
+  const body = await readTextBody(request, patcher ? 'json' : 'yaml');
+  if (!patcher) return apply(request, call, form, body);
+
+  return editObject(request, call, false, async (old) => {
+    const isScale = call.subresource === 'scale';
+    const value = patcher(old && isScale ? scaleOf(call, old) : old, body.value, form);
+    const object = placed(call, decode(call, form, { ...body, value }, unfitPatch));
+    return trackOwners(call, old && isScale ? await withScale(call, old, object) : object, old);
+  });
+}
+
+function apply(request: Request, call: Call, form: Form, body: Body): Promise<Reply> {
+  const configuration = asObject(body.value);
+  const { apiVersion, kind } = call.resource;
+  if (configuration.apiVersion !== form.apiVersion || configuration.kind !== form.kind) {
+    const given = `${JSON.stringify(configuration.apiVersion)}, Kind=${JSON.stringify(configuration.kind)}`;
+    throw badRequest(`invalid object type: ${given}; expected ${form.apiVersion}, Kind=${form.kind}`);
+  }
+  if (valueAt(configuration, ['metadata', 'managedFields'])) throw badRequest('metadata.managedFields must be nil');
+  if (body.duplicates.length > 0 && call.query.get('fieldValidation') === 'Strict') throw badRequest(`error strict decoding YAML: ${body.duplicates.join(', ')}`);
+
+  const forParent = async (old: Shared): Promise<JsonObject> => {
+    const scale = decode(call, form, { value: applyMergePatch(scaleOf(call, old), configuration), duplicates: [] }, badRequest);
+    return { ...(await admitScale(call, old, scale)), apiVersion, kind };
+  };
+  return editObject(request, call, true, async (old) => {
+    const value = applyTo(call, old, old && call.subresource === 'scale' ? await forParent(old) : configuration, flagIn(call.query, 'force'));
+    const unfit = (problem: string): ApiError => new ApiError({ code: 500, message: `failed to convert new object to proper version: ${problem}` });
+    return placed(call, decode(call, call.resource, { ...body, value }, unfit));
+  });
+}
+
+function placed(call: Call, object: KubeObject): KubeObject {
+  if (!call.subresource || object.metadata.name) checkName(object, call);
+  placeInNamespace(object, call);
+  return object;
+}
+
+function unfitPatch(problem: string): ApiError {
+  return invalid({ group: '', kind: '' }, '', [{ reason: 'FieldValueInvalid', message: `Invalid value: ${problem}`, field: 'patch' }]);
+}

@@ -1,0 +1,114 @@
+import { ApiError, badRequest, hasReason, notFound } from '../../api/errors.ts';
+import type { ListMeta, Status } from '../../api/generated/meta-v1.ts';
+import { keyOf, type Shared } from '../../api/kind.ts';
+import { isObject } from '../../base/json.ts';
+import { Entry } from '../../store/entry.ts';
+import type { Call } from '../call.ts';
+import type { Reply, Request } from '../exchange.ts';
+import { canonicalCopy } from './decode.ts';
+import { type Page, presentList, presentOne } from './present.ts';
+import { scaleReply } from './scale.ts';
+import { selectionOf } from './selection.ts';
+import { getStored, inVersion, oneInVersion } from './stored.ts';
+import { checkListOptions, requestedRevision } from './versions.ts';
+
+export async function get(request: Request, call: Call): Promise<Reply> {
+  const { resource } = call;
+  requestedRevision(call);
+  const entry = resource.strategy.compute ? (await computed(call)).find(({ key }) => key === keyOf(call)) : await oneInVersion(resource, getStored(call));
+  if (!entry) throw notFound(resource, call.name);
+  return call.subresource === 'scale' ? scaleReply(call, entry.object) : presentOne(request, call, entry);
+}
+
+export async function list(request: Request, call: Call): Promise<Reply> {
+  return presentList(request, call, await selectEntries(call));
+}
+
+async function computed(call: Call): Promise<Entry[]> {
+  const objects = (await call.resource.strategy.compute?.(call)) ?? [];
+  return objects
+    .filter(({ metadata }) => !call.namespace || metadata.namespace === call.namespace)
+    .map((object) => new Entry(keyOf(object.metadata), 0, canonicalCopy(call.resource, object) as Shared));
+}
+
+/** Where the next page begins. Revision -1 goes on in the present, after the snapshot has expired. */
+interface Cursor {
+  readonly rv: number;
+  readonly start: string;
+}
+
+const encodeCursor = ({ rv, start }: Cursor): string => Buffer.from(JSON.stringify({ v: 'meta.k8s.io/v1', rv, start })).toString('base64url');
+
+function decodeCursor(token: string): Cursor {
+  try {
+    const cursor: unknown = JSON.parse(Buffer.from(token, 'base64url').toString());
+    if (isObject(cursor) && typeof cursor.rv === 'number' && typeof cursor.start === 'string') return { rv: cursor.rv, start: cursor.start };
+  } catch {
+    // Refused below, like any other text that is not a token of ours.
+  }
+  throw badRequest('invalid continue token: continue key is not valid');
+}
+
+class ExpiredCursor extends ApiError {
+  readonly #next: string;
+
+  constructor(next: string) {
+    super({ code: 410, reason: 'Expired', message: 'The provided continue parameter is too old to display a consistent list result. Start a new list, or go on with the token in this response.' });
+    this.#next = next;
+  }
+
+  override toStatus(): Status {
+    return { ...super.toStatus(), metadata: { continue: this.#next } };
+  }
+}
+
+/** One page of what the call selects. All pages of a list are from the same revision. */
+export async function selectEntries(call: Call): Promise<Page> {
+  const { query, resource, server } = call;
+  checkListOptions(call);
+  const selection = selectionOf(call);
+  if (resource.strategy.compute) return { metadata: {}, entries: (await computed(call)).filter(({ object }) => selection?.(object) ?? true) };
+
+  const requested = requestedRevision(call);
+  const token = query.get('continue');
+  if (token && requested > 0) throw badRequest('specifying resource version is not allowed when using continue');
+  const cursor = token ? decodeCursor(token) : undefined;
+  const limit = Number(query.get('limit') ?? 0);
+  if (!Number.isInteger(limit)) throw badRequest(`limit must be a whole number, not ${JSON.stringify(query.get('limit'))}`);
+  const match = query.get('resourceVersionMatch');
+  const exact = cursor?.rv ?? (match === 'Exact' || (!match && limit > 0) ? requested : 0);
+  const revision = exact > 0 ? Math.min(exact, server.store.revision) : server.store.revision;
+
+  let snapshot: readonly Entry[];
+  try {
+    snapshot = server.store.list(resource.collection, call.namespace, revision);
+  } catch (error) {
+    throw cursor && hasReason(error, 'Expired') ? new ExpiredCursor(encodeCursor({ ...cursor, rv: -1 })) : error;
+  }
+
+  // Kubernetes answers version 0 from its cache, whole.
+  const pageSize = limit > 0 && query.get('resourceVersion') !== '0' ? limit : Infinity;
+  const entries: Entry[] = [];
+  let next = cursor ? firstFrom(snapshot, cursor.start) : 0;
+  while (next < snapshot.length && entries.length < pageSize) {
+    const chunk = snapshot.slice(next, next + pageSize - entries.length);
+    next += chunk.length;
+    for (const entry of await inVersion(resource, chunk)) if (!selection || selection(entry.object)) entries.push(entry);
+  }
+
+  const metadata: ListMeta = { resourceVersion: String(revision) };
+  const start = snapshot[next]?.key;
+  if (start !== undefined) metadata.continue = encodeCursor({ rv: revision, start });
+  if (start !== undefined && !selection) metadata.remainingItemCount = snapshot.length - next;
+  return { metadata, entries };
+}
+
+function firstFrom(sorted: readonly Entry[], key: string): number {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((sorted[middle]?.key ?? '') < key) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

@@ -1,0 +1,51 @@
+// Between a resource's objects and the store's entries.
+import { notFound } from '../../api/errors.ts';
+import { keyOf, type KubeObject, type Shared } from '../../api/kind.ts';
+import type { MaybePromise } from '../../base/collections.ts';
+import type { Frozen } from '../../base/json.ts';
+import { Entry } from '../../store/entry.ts';
+import type { Call } from '../call.ts';
+import type { Resource } from '../registry.ts';
+
+/** The entries in the resource's own version. Most need no change, and come back as they are. */
+export function inVersion({ strategy }: Resource, entries: readonly Entry[]): MaybePromise<readonly Entry[]> {
+  const converted = strategy.storage?.fromStored(entries.map(({ object }) => object));
+  const pair = (objects: readonly Frozen<KubeObject>[]): Entry[] =>
+    entries.map((entry, index) => (objects[index] === entry.object ? entry : new Entry(entry.key, entry.revision, objects[index] as Shared)));
+  if (!converted) return entries;
+  return converted instanceof Promise ? converted.then(pair) : pair(converted);
+}
+
+export async function oneInVersion(resource: Resource, entry: Entry): Promise<Entry> {
+  return resource.strategy.storage ? ((await inVersion(resource, [entry]))[0] ?? entry) : entry;
+}
+
+export function findStored(call: Call): Entry | undefined {
+  return call.server.store.get(call.resource.collection, keyOf(call));
+}
+
+export function getStored(call: Call): Entry {
+  const entry = findStored(call);
+  if (!entry) throw notFound(call.resource, call.name);
+  return entry;
+}
+
+/** A compare-and-swap against `old`. Undefined means that another write came first. A dry run stores nothing. */
+export async function put({ server, resource, dryRun }: Call, object: KubeObject, old: Entry | undefined): Promise<Entry | undefined> {
+  const { collection, strategy } = resource;
+  const key = keyOf(object.metadata);
+  const expected = old?.revision ?? 0;
+  if (dryRun) return old || !server.store.get(collection, key) ? new Entry(key, expected, object as Shared) : undefined;
+  const stored = strategy.storage ? await strategy.storage.toStored(object) : object;
+  const commit = await server.store.write({ collection, key, object: stored, expected });
+  return commit?.entry && oneInVersion(resource, commit.entry);
+}
+
+/** The object's last state, with the revision of its deletion. Undefined means that another write came first. */
+export async function remove(call: Call, old: Entry): Promise<Entry | undefined> {
+  const { server, resource, dryRun } = call;
+  if (dryRun) return old;
+  const commit = await server.store.write({ collection: resource.collection, key: old.key, object: undefined, expected: old.revision });
+  if (commit) await resource.strategy.removed?.(old.object, call);
+  return commit && Entry.stamped(old.key, commit.revision, old.object);
+}

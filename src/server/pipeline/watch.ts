@@ -1,0 +1,144 @@
+import { badRequest } from '../../api/errors.ts';
+import type { Shared } from '../../api/kind.ts';
+import type { MaybePromise } from '../../base/collections.ts';
+import { stringifyJson } from '../../base/json.ts';
+import type { WatchEvent } from '../../client/transport.ts';
+import type { StoreChange } from '../../store/collection.ts';
+import { Entry } from '../../store/entry.ts';
+import { flagIn } from '../attributes.ts';
+import type { Call } from '../call.ts';
+import type { Reply, Request, WatchSink } from '../exchange.ts';
+import { inView, type View, viewOf } from './present.ts';
+import { type Selection, selectionOf } from './selection.ts';
+import { inVersion } from './stored.ts';
+import { checkListOptions, requestedRevision } from './versions.ts';
+
+const bookmarkEveryMs = 60_000;
+const longestTimeoutSeconds = 24 * 3600;
+
+export function watch(request: Request, call: Call): Reply {
+  checkListOptions(call);
+  const timeoutSeconds = Number(call.query.get('timeoutSeconds') ?? 0);
+  if (!Number.isInteger(timeoutSeconds)) throw badRequest('timeoutSeconds must be a whole number');
+  const plan: WatchPlan = { selection: selectionOf(call), view: viewOf(request), from: requestedRevision(call), timeoutSeconds };
+  return { watch: (sink) => new Watch(call, plan, sink).start() };
+}
+
+interface WatchPlan {
+  readonly selection: Selection | undefined;
+  readonly view: View | undefined;
+  readonly from: number;
+  readonly timeoutSeconds: number;
+}
+
+/** Everything that it sends, bookmarks too, goes through one line, so that nothing overtakes a conversion. */
+class Watch {
+  readonly #call: Call;
+  readonly #plan: WatchPlan;
+  readonly #sink: WatchSink;
+  readonly #cleanUps: (() => void)[] = [];
+  #line: Promise<void> | undefined;
+  #sentColumns = false;
+  #ended = false;
+
+  constructor(call: Call, plan: WatchPlan, sink: WatchSink) {
+    this.#call = call;
+    this.#plan = plan;
+    this.#sink = sink;
+  }
+
+  start(): () => void {
+    try {
+      this.#begin();
+    } catch (error) {
+      this.#end(error);
+    }
+    return () => this.#stop();
+  }
+
+  #begin(): void {
+    const { query, resource, namespace, server } = this.#call;
+    const { store, registry } = server;
+    const { from, timeoutSeconds } = this.#plan;
+    const bookmarks = flagIn(query, 'allowWatchBookmarks');
+    const streamsList = flagIn(query, 'sendInitialEvents');
+    const sendsPresent = streamsList || (from === 0 && !query.has('sendInitialEvents'));
+    const revision = sendsPresent || from === 0 ? store.revision : from;
+
+    if (sendsPresent) this.#inOrder(store.list(resource.collection, namespace), (entries) => entries.forEach((entry) => this.#report(entry, undefined, revision)));
+    if (streamsList && bookmarks) this.#bookmark({ 'k8s.io/initial-events-end': 'true' });
+    this.#cleanUps.push(
+      store.watch(resource.collection, revision, (change) => this.#onChange(change)),
+      registry.onChange((withdrawn) => withdrawn.includes(resource) && this.#inOrder([], () => this.#end())),
+    );
+    if (bookmarks) {
+      const interval = setInterval(() => this.#bookmark(), bookmarkEveryMs).unref();
+      this.#cleanUps.push(() => clearInterval(interval));
+    }
+    if (timeoutSeconds > 0) {
+      const finish = (): void => {
+        if (bookmarks) this.#bookmark();
+        this.#inOrder([], () => this.#end());
+      };
+      const timeout = setTimeout(finish, Math.min(timeoutSeconds, longestTimeoutSeconds) * 1000);
+      this.#cleanUps.push(() => clearTimeout(timeout));
+    }
+    if (this.#ended) this.#stop();
+  }
+
+  #onChange({ key, entry, old, revision }: StoreChange): void {
+    const { namespace, resource } = this.#call;
+    if (namespace && !(key.startsWith(namespace) && key[namespace.length] === '/')) return;
+    if (!resource.strategy.storage && !this.#line) return this.#report(entry, old, revision);
+    const present = [entry, old].filter((version) => version !== undefined);
+    this.#inOrder(present, (converted) => this.#report(entry && converted[0], old && converted.at(-1), revision));
+  }
+
+  /** An object that enters the selection is ADDED, and one that leaves it is DELETED in its last selected state. */
+  #report(entry: Entry | undefined, old: Entry | undefined, revision: number): void {
+    const { selection } = this.#plan;
+    const was = old && (!selection || selection(old.object));
+    if (entry && (!selection || selection(entry.object))) this.#send(was ? 'MODIFIED' : 'ADDED', entry);
+    else if (was) this.#send('DELETED', Entry.stamped(old.key, revision, old.object));
+  }
+
+  #bookmark(annotations?: Record<string, string>): void {
+    const { resource, server } = this.#call;
+    const { revision } = server.store;
+    const object = { kind: resource.kind, apiVersion: resource.apiVersion, metadata: { resourceVersion: String(revision), ...(annotations && { annotations }) } };
+    if (revision >= this.#plan.from && this.#plan.view?.as !== 'Table') this.#inOrder([], () => this.#send('BOOKMARK', new Entry('', revision, object as Shared)));
+  }
+
+  #send(type: WatchEvent['type'], entry: Entry): void {
+    const { view } = this.#plan;
+    if (this.#ended) return;
+    if (!view) return this.#sink.send({ type, object: entry.object }, () => entry.json);
+    const object = inView(this.#call, entry.object, view, !this.#sentColumns) as Shared;
+    this.#sentColumns = true;
+    this.#sink.send({ type, object }, () => stringifyJson(object));
+  }
+
+  /** Runs `use` on the entries in the resource's version, after all that came before. Without a wait, that is at once. */
+  #inOrder(entries: readonly Entry[], use: (converted: readonly Entry[]) => void): void {
+    const step = (): MaybePromise<void> => {
+      if (this.#ended) return undefined;
+      const converted = entries.length > 0 ? inVersion(this.#call.resource, entries) : entries;
+      return converted instanceof Promise ? converted.then(use) : use(converted);
+    };
+    const running = this.#line ? this.#line.then(step) : step();
+    if (!running) return;
+    const line = this.#call.server.pending.track('converting for a watch', running).catch((error: unknown) => this.#end(error));
+    this.#line = line;
+    void line.then(() => this.#line === line && (this.#line = undefined));
+  }
+
+  #end(error?: unknown): void {
+    if (!this.#ended) this.#sink.end(error);
+    this.#stop();
+  }
+
+  #stop(): void {
+    this.#ended = true;
+    for (const cleanUp of this.#cleanUps.splice(0)) cleanUp();
+  }
+}

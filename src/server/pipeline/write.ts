@@ -1,0 +1,168 @@
+// The steps that every create and update shares, from an admitted object to the store.
+import { randomUUID } from 'node:crypto';
+import { alreadyExists, ApiError, conflict, invalid } from '../../api/errors.ts';
+import type { ObjectMeta } from '../../api/generated/meta-v1.ts';
+import type { KubeObject, Shared, UntypedObject } from '../../api/kind.ts';
+import { dnsSubdomain, generateName } from '../../api/names.ts';
+import { timestamp } from '../../api/time.ts';
+import { clone, equal, type Frozen } from '../../base/json.ts';
+import { Entry } from '../../store/entry.ts';
+import type { Call } from '../call.ts';
+import type { Resource } from '../registry.ts';
+import { type At, FieldPath } from '../validation/field-path.ts';
+import { validateFinalizerName, validateMetadata, validateMetadataUpdate } from '../validation/metadata.ts';
+import { admissionOfWrite, mutate, runAdmission } from './admit.ts';
+import { normalize, placeInNamespace } from './decode.ts';
+import { findStored, oneInVersion, put, remove } from './stored.ts';
+
+const nameAttempts = 8;
+const hasStatus = ({ subresources }: Resource): boolean => subresources.some(({ name }) => name === 'status');
+
+export async function createObject(call: Call, given: KubeObject): Promise<Entry> {
+  const { server, resource } = call;
+  const { strategy } = resource;
+  for (const field of ['uid', 'creationTimestamp', 'deletionTimestamp', 'deletionGracePeriodSeconds', 'selfLink'] as const) {
+    if (given.metadata[field] !== undefined) given.metadata[field] = undefined;
+  }
+  let object = await mutate(call, resource, given, undefined);
+  placeInNamespace(object, call);
+  const { metadata } = object;
+  if (!metadata.name && metadata.generateName) metadata.name = freeName(call, metadata.generateName);
+  metadata.uid = randomUUID();
+  metadata.creationTimestamp = timestamp(server.clock.now());
+  if (strategy.generation) metadata.generation = 1;
+  if (hasStatus(resource) && !strategy.keepsStatusOnCreate) {
+    if (resource.custom) delete (object as UntypedObject).status;
+    else (object as UntypedObject).status = {};
+  }
+  await strategy.prepareCreate?.(object, call);
+
+  const entry = await holdingReservations(call, object, undefined, async () => {
+    object = await checked(call, normalize(resource, object), undefined);
+    if (object.metadata.resourceVersion && !call.dryRun) throw new ApiError({ code: 500, message: 'resourceVersion should not be set on objects to be created' });
+    return put(call, object, undefined);
+  });
+  if (entry) return entry;
+  const taken = alreadyExists(resource, metadata.name ?? '');
+  if (findStored({ ...call, name: metadata.name ?? '' })?.object.metadata.deletionTimestamp) taken.message = `object is being deleted: ${taken.message}`;
+  throw taken;
+}
+
+function freeName(call: Call, prefix: string): string {
+  let name = generateName(prefix);
+  for (let attempt = 1; attempt < nameAttempts && findStored({ ...call, name }); attempt++) name = generateName(prefix);
+  return name;
+}
+
+/**
+ * Stores `given` in place of `stored`, whose object in this version is `old`. Undefined means that another write came
+ * first. A write that changes nothing stores nothing.
+ */
+export async function updateObject(call: Call, given: KubeObject, stored: Entry, old: Shared): Promise<Entry | undefined> {
+  const { resource, subresource } = call;
+  const { strategy } = resource;
+  let object = subresource === 'scale' ? given : await mutate(call, resource, given, old);
+  checkVersion(call, object.metadata, old);
+  keepSystemFields(object.metadata, old.metadata);
+  const isPart = subresource !== '' && subresource !== 'scale';
+  if (subresource === 'status') keepField(object, old, 'spec');
+  else if (!isPart && hasStatus(resource)) keepField(object, old, 'status');
+  if (isPart) strategy.parts?.[subresource]?.prepare?.(object, old, call);
+  else await strategy.prepareUpdate?.(object, old, call);
+
+  return holdingReservations(call, object, old, async () => {
+    object = normalize(resource, object);
+    if (strategy.generation && subresource !== 'status' && !equal(strategy.generation(object), strategy.generation(old))) {
+      object.metadata.generation = (old.metadata.generation ?? 0) + 1;
+    }
+    await checked(call, object, old);
+    if (isReleased(resource, object, old)) {
+      const removed = await remove(call, new Entry(stored.key, stored.revision, old));
+      return removed && new Entry(stored.key, stored.revision, object as Shared);
+    }
+    return isUnchanged(resource, object, old, stored) ? oneInVersion(resource, stored) : put(call, object, stored);
+  });
+}
+
+function checkVersion({ resource, name }: Call, metadata: ObjectMeta, old: Shared): void {
+  if (!metadata.resourceVersion && resource.strategy.needsVersionToUpdate) {
+    const cause = { reason: 'FieldValueInvalid', message: 'Invalid value: 0: must be specified for an update', field: 'metadata.resourceVersion' };
+    throw invalid({ group: resource.group, kind: resource.plural }, name, [cause]);
+  }
+  if ((metadata.resourceVersion ||= old.metadata.resourceVersion) !== old.metadata.resourceVersion) throw staleVersion(resource, name);
+}
+
+export function staleVersion(resource: Resource, name: string): ApiError {
+  return conflict(resource, name, 'the object has been modified; please apply your changes to the latest version and try again');
+}
+
+function keepSystemFields(metadata: ObjectMeta, old: Frozen<ObjectMeta>): void {
+  metadata.uid ||= old.uid;
+  metadata.generation = old.generation;
+  metadata.creationTimestamp = old.creationTimestamp;
+  metadata.deletionTimestamp = old.deletionTimestamp ?? metadata.deletionTimestamp;
+  metadata.deletionGracePeriodSeconds ??= old.deletionGracePeriodSeconds;
+}
+
+function keepField(object: KubeObject, old: Shared, field: 'spec' | 'status'): void {
+  const value = (old as Shared<UntypedObject>)[field];
+  if (value === undefined) delete (object as UntypedObject)[field];
+  else (object as UntypedObject)[field] = clone(value);
+}
+
+async function holdingReservations(call: Call, object: KubeObject, old: Shared | undefined, write: () => Promise<Entry | undefined>): Promise<Entry | undefined> {
+  const { strategy } = call.resource;
+  if (!strategy.reserve || call.subresource) return write();
+  const settle = await strategy.reserve(object, old, call);
+  let entry: Entry | undefined;
+  try {
+    return (entry = await write());
+  } finally {
+    await settle?.(entry !== undefined && !call.dryRun);
+  }
+}
+
+/** Validation, warnings and validating admission. */
+async function checked(call: Call, object: KubeObject, old: Shared | undefined): Promise<KubeObject> {
+  const { resource, subresource } = call;
+  const { strategy } = resource;
+  const at = new FieldPath([]) as At<KubeObject>;
+  validateMetadata(object.metadata, at.metadata, old ? () => [] : (strategy.name ?? dnsSubdomain));
+  if (old) validateMetadataUpdate(object.metadata, old.metadata, at.metadata);
+  checkFinalizerNames(call, object, old, at.metadata.finalizers);
+  const part = old && subresource && subresource !== 'scale' ? (strategy.parts?.[subresource] ?? {}) : undefined;
+  if (part && old) await part.validate?.(object, old, at, call);
+  else {
+    await strategy.validate?.(object, at, old, call);
+    if (old) strategy.validateUpdate?.(object, old, at, call);
+    else strategy.validateCreate?.(object, at, call);
+  }
+  if (at.causes.length > 0) throw invalid(resource, object.metadata.name ?? '', at.causes);
+
+  for (const warning of (part && old ? part.warnings?.(object, old) : strategy.warnings?.(object, old)) ?? []) call.warn(warning);
+  if (subresource !== 'scale') await runAdmission('validate', admissionOfWrite(call, resource, object, old));
+  return object;
+}
+
+function checkFinalizerNames(call: Call, object: KubeObject, old: Shared | undefined, at: At): void {
+  object.metadata.finalizers?.forEach((name, index) => {
+    const lenient = new FieldPath([]);
+    validateFinalizerName(name, call.resource.strategy.strictFinalizers ? at.item(index) : lenient);
+    if (call.resource.custom && lenient.causes.length > 0 && !old?.metadata.finalizers?.includes(name)) {
+      call.warn(`metadata.finalizers: "${name}": prefer a domain-qualified finalizer name to avoid accidental conflicts with other finalizer writers`);
+    }
+  });
+}
+
+/** Whether this update lets go of an object that was waiting to be deleted. */
+function isReleased({ strategy }: Resource, object: KubeObject, old: Shared): boolean {
+  const { deletionTimestamp, deletionGracePeriodSeconds } = old.metadata;
+  return Boolean(deletionTimestamp) && !deletionGracePeriodSeconds && !object.metadata.finalizers?.length && !strategy.isHeld?.(object);
+}
+
+function isUnchanged({ custom }: Resource, object: KubeObject, old: Shared, stored: Entry): boolean {
+  const timeless = ({ metadata, ...rest }: Frozen<KubeObject>): object[] => [rest, { ...metadata, managedFields: metadata.managedFields?.map((entry) => ({ ...entry, time: '' })) }];
+  // Writing a custom resource back as it is moves it to the storage version, which is how migrations work.
+  if (custom?.storedAs && custom.storedAs !== stored.object.apiVersion) return false;
+  return equal(timeless(object), timeless(old));
+}
