@@ -9,7 +9,6 @@ export interface ControllerContext extends Environment {
   readonly informers: Informers;
 }
 
-export function createControllerContext(client: Client, environment: Environment): ControllerContext {
-  const informers = new Informers(client, environment);
+export function createControllerContext(client: Client, environment: Environment, informers: Informers = new Informers(client, environment)): ControllerContext {
   return { ...environment, informers, client: client.with({ onWrite: (object) => informers.noteWrite(object) }) };
 }

@@ -1,5 +1,5 @@
 // Where HTTP of either version meets the handler.
-import { type IncomingMessage, type OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { type IncomingMessage, ServerResponse } from 'node:http';
 import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
@@ -90,7 +90,7 @@ export class HttpFront {
     } catch (error) {
       const refusal = asApiError(error, this.#server.log);
       const retryAfter = refusal.details?.retryAfterSeconds;
-      const reply = { status: refusal.code, value: refusal.toStatus(), headers: retryAfter ? { 'retry-after': retryAfter } : {} };
+      const reply = { status: refusal.code, value: refusal.toStatus(), headers: retryAfter ? { 'retry-after': String(retryAfter) } : {} };
       await Promise.resolve().then(() => respond(request, reply, beginWithWarnings)).catch(() => request.bodyStream().destroy());
     }
   }
@@ -129,7 +129,7 @@ function beginOn(response: ServerResponse): BeginResponse {
   };
 }
 
-function warningHeader(warnings: readonly string[]): OutgoingHttpHeaders | undefined {
+function warningHeader(warnings: readonly string[]): Record<string, string[]> | undefined {
   if (warnings.length === 0) return undefined;
   const texts = warnings.join('').length > maxWarningCharacters ? warnings.slice(0, 16).map((text) => text.slice(0, 256)) : warnings;
   const quoted = (text: string): string => Buffer.from(text.replaceAll(/\p{Cc}/gu, ' ').replaceAll(/["\\]/g, '\\$&')).toString('latin1');

@@ -1,0 +1,14 @@
+import { rm } from 'node:fs/promises';
+import { contextNameOf } from '../../cluster/admin-kubeconfig.ts';
+import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
+import { removeFromUserKubeconfig } from '../user-kubeconfig.ts';
+import { stopProcess } from './down.ts';
+
+export async function deleteCluster(flags: ClusterFlags): Promise<void> {
+  const directory = existingDirectoryOf(flags);
+  await stopProcess(directory);
+  const run = directory.lastRun();
+  await rm(directory.path, { recursive: true });
+  if (run) await removeFromUserKubeconfig(contextNameOf(run.name), `https://127.0.0.1:${run.port}`);
+  console.log(`Deleted ${directory.path}.`);
+}

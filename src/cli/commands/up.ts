@@ -1,0 +1,40 @@
+import { once } from 'node:events';
+import { createLog } from '../../base/log.ts';
+import { contextNameOf } from '../../cluster/admin-kubeconfig.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import type { ClusterOptions } from '../../cluster/options.ts';
+import { startCluster } from '../../cluster/start-cluster.ts';
+import { type ClusterFlags, directoryOf } from '../locate.ts';
+
+export interface UpFlags extends ClusterFlags, Omit<ClusterOptions, keyof ClusterFlags> {
+  readonly detach?: boolean;
+  readonly verbose: number;
+}
+
+export async function up({ detach, verbose, ...flags }: UpFlags): Promise<void> {
+  const directory = directoryOf(flags);
+  if (detach && !process.send) return (await import('../detach.ts')).runDetached(directory);
+
+  const log = createLog(verbose > 1 ? 'debug' : verbose ? 'info' : 'warn');
+  const stopping = new AbortController();
+  // A second signal finds no handler, and so ends the process at once.
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => stopping.abort());
+  process.on('unhandledRejection', (error) => log.error('a background task failed', { error }));
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
+  const cluster = await startCluster({ ...flags, dataDir: directory.path, log, signal: stopping.signal });
+  try {
+    if (!flags.kubeconfig) await (await import('../user-kubeconfig.ts')).addToUserKubeconfig(cluster.kubeconfigPath);
+    const greeting = greetingOf(cluster, flags.kubeconfig);
+    if (detach) process.send?.(greeting, () => process.disconnect());
+    else console.log(greeting);
+    if (!cluster.signal.aborted) await once(cluster.signal, 'abort');
+  } finally {
+    await cluster.stop();
+  }
+}
+
+function greetingOf({ name, url, runtime }: Cluster, kubeconfig: string | undefined): string {
+  const kubectl = kubeconfig ? `kubectl --kubeconfig ${kubeconfig}` : `kubectl --context ${contextNameOf(name)}`;
+  return `Cluster "${name}" is ready at ${url} (runtime: ${runtime}).\nTry: ${kubectl} get ${runtime === 'none' ? 'namespaces' : 'nodes'}`;
+}

@@ -1,0 +1,52 @@
+// Each command loads its code when it runs.
+import { Command, InvalidArgumentError } from 'commander';
+import packageJson from '../../package.json' with { type: 'json' };
+import { ApiError } from '../api/errors.ts';
+import { messageOf, PinnaceError } from '../base/errors.ts';
+import type { UpFlags } from './commands/up.ts';
+import type { ClusterFlags } from './locate.ts';
+
+function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+const program = new Command('pinnace')
+  .description('Kubernetes in one Node.js process')
+  .version(packageJson.version)
+  .option('-v, --verbose', 'log more, and show stack traces; twice for everything', (_, count: number) => count + 1, 0);
+
+function clusterCommand(name: string, description: string): Command {
+  return program
+    .command(name)
+    .description(description)
+    .option('--name <name>', 'which cluster', 'default')
+    .option('--data-dir <dir>', 'its data directory (default: ~/.pinnace/clusters/NAME)');
+}
+
+clusterCommand('up', 'run a cluster until SIGINT or SIGTERM')
+  .option('--kubeconfig <file>', 'write this file, in place of adding a context to yours')
+  .option('--port <port>', "the API server's port (default: the last one, or a free one)", wholeNumber)
+  .option('--runtime <runtime>', 'auto, runc, docker, simulated or none', 'auto')
+  .option('--nodes <count>', 'how many nodes', wholeNumber)
+  .option('--image <archive>', 'load an OCI or `docker save` archive; may be repeated', (path, paths: string[] = []) => [...paths, path])
+  .option('--controllers <list>', 'all, none, the names to run, or -name for those to leave out', 'all')
+  .option('--disable <list>', 'leave out ingress, storage, metrics or machines', (text) => text.split(','))
+  .option('--store <store>', 'sqlite or memory', 'sqlite')
+  .option('--detach', 'run in the background, and return once it is ready')
+  .action(async (_, command: Command) => (await import('./commands/up.ts')).up(command.optsWithGlobals<UpFlags>()));
+
+clusterCommand('down', 'stop a cluster and keep its data').action(async (flags: ClusterFlags) => (await import('./commands/down.ts')).down(flags));
+
+clusterCommand('delete', 'stop a cluster and remove its data').action(async (flags: ClusterFlags) => (await import('./commands/delete.ts')).deleteCluster(flags));
+
+clusterCommand('status', 'show whether a cluster runs, and where').action(async (flags: ClusterFlags) => (await import('./commands/status.ts')).status(flags));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  const isExpected = error instanceof PinnaceError || error instanceof ApiError;
+  const hint = isExpected ? '' : ' (run with -v for the stack trace)';
+  console.error(program.opts().verbose ? error : `pinnace: ${messageOf(error)}${hint}`);
+  process.exitCode = 1;
+}

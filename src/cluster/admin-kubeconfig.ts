@@ -1,0 +1,28 @@
+import type { ClusterCredentials } from './credentials.ts';
+
+export const contextNameOf = (clusterName: string): string => `pinnace-${clusterName}`;
+
+/** With its credentials inline. It is a template, so that a start does not load the YAML library. */
+export function adminKubeconfig(clusterName: string, url: string, { authority, admin }: ClusterCredentials): string {
+  const name = contextNameOf(clusterName);
+  const base64 = (pem: string): string => Buffer.from(pem).toString('base64');
+  return `apiVersion: v1
+kind: Config
+current-context: ${name}
+clusters:
+  - name: ${name}
+    cluster:
+      server: ${url}
+      certificate-authority-data: ${base64(authority.certificate)}
+contexts:
+  - name: ${name}
+    context:
+      cluster: ${name}
+      user: ${name}
+users:
+  - name: ${name}
+    user:
+      client-certificate-data: ${base64(admin.certificate)}
+      client-key-data: ${base64(admin.key)}
+`;
+}

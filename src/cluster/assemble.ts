@@ -1,0 +1,94 @@
+// Wires the parts of a cluster together, in the order in which they start.
+import { resolve } from 'node:path';
+import { apiError } from '../api/errors.ts';
+import type { NodeConnection } from '../api/node-connection.ts';
+import type { Environment } from '../base/environment.ts';
+import { messageOf, PinnaceError } from '../base/errors.ts';
+import { writeFileAtomically } from '../base/files.ts';
+import type { Client } from '../client/client.ts';
+import { builtInControllers, selectControllers } from '../controllers/index.ts';
+import { type ControllerContext, createControllerContext } from '../reconcile/context.ts';
+import { startScheduler } from '../scheduler/scheduler.ts';
+import { type ApiServer, startApiServer, superuser } from '../server/api-server.ts';
+import { listen, type Listener } from '../server/http/listener.ts';
+import type { Store } from '../store/store.ts';
+import { adminKubeconfig } from './admin-kubeconfig.ts';
+import type { Cluster } from './cluster.ts';
+import { type ClusterCredentials, issueServingIdentity, loadCredentials } from './credentials.ts';
+import type { DataDirectory } from './data-directory.ts';
+import type { ClusterOptions } from './options.ts';
+import type { Teardown } from './teardown.ts';
+
+export interface Site {
+  readonly options: ClusterOptions;
+  readonly environment: Environment;
+  readonly directory: DataDirectory;
+  readonly store: Promise<Store>;
+  readonly teardown: Teardown;
+}
+
+/** What the nodes of a cluster build on. */
+export interface ControlPlane extends Omit<Site, 'store'> {
+  readonly name: string;
+  readonly api: ApiServer;
+  readonly listener: Listener;
+  /** For a part that writes as `manager`. All share one set of informers. */
+  readonly contextFor: (manager: string) => ControllerContext;
+  /** The server's ways to the nodes, by name. */
+  readonly connections: Map<string, NodeConnection>;
+}
+
+const host = '127.0.0.1';
+const controllerTable = { ...builtInControllers, scheduler: startScheduler };
+
+export async function assemble(site: Site): Promise<Pick<Cluster, 'name' | 'url' | 'client' | 'kubeconfigPath' | 'runtime'>> {
+  const { options, environment, directory, teardown } = site;
+  const { name = 'default', controllers = 'all' } = options;
+  const selected = selectControllers(typeof controllers === 'string' ? controllers.split(',') : controllers, Object.keys(controllerTable));
+  const credentials = await loadCredentials(directory, { durable: options.dataDir !== undefined });
+
+  const connections = new Map<string, NodeConnection>();
+  const node = (nodeName: string): NodeConnection => {
+    const connection = connections.get(nodeName);
+    if (!connection) throw apiError('ServiceUnavailable', `no agent of the node "${nodeName}" is connected to this server`);
+    return connection;
+  };
+  const api = await startApiServer({ ...environment, store: await site.store, credentials, node, hasControllers: selected.has('serviceaccount-controller') });
+  const listener = await listenOnPort(site, api, credentials);
+  teardown.add(() => listener.close());
+
+  const clientFor = (manager: string): Client => api.clientFor(superuser(`system:${manager}`), manager);
+  const context = createControllerContext(clientFor('kube-controller-manager'), environment);
+  const contextFor = (manager: string): ControllerContext => createControllerContext(clientFor(manager), environment, context.informers);
+  for (const [controller, start] of Object.entries(controllerTable)) {
+    if (selected.has(controller)) start(controller === 'scheduler' ? contextFor('kube-scheduler') : context, credentials);
+  }
+
+  const plane: ControlPlane = { options, environment, directory, teardown, name, api, listener, contextFor, connections };
+  const runtime = options.runtime === 'none' ? 'none' : await (await import('./nodes.ts')).startNodes(plane);
+
+  const url = `https://${host}:${listener.port}`;
+  const kubeconfigPath = resolve(options.kubeconfig ?? directory.kubeconfig);
+  const kubeconfig = adminKubeconfig(name, url, credentials);
+  await Promise.all([
+    directory.noteRun({ name, port: listener.port, runtime }),
+    ...[...new Set([directory.kubeconfig, kubeconfigPath])].map((path) => writeKubeconfig(path, kubeconfig)),
+  ]);
+  return { name, url, kubeconfigPath, runtime, client: api.clientFor(superuser('pinnace-admin'), 'pinnace') };
+}
+
+/** The last run's port keeps old kubeconfigs working, but is not worth failing for. */
+function listenOnPort({ options, directory }: Site, { front }: ApiServer, credentials: ClusterCredentials): Promise<Listener> {
+  const identity = issueServingIdentity(credentials);
+  const on = (port: number): Promise<Listener> => listen(front, { host, port, identity, clientAuthority: credentials.authority.certificate });
+  const lastPort = directory.lastRun()?.port;
+  return options.port === undefined && lastPort ? on(lastPort).catch(() => on(0)) : on(options.port ?? 0);
+}
+
+async function writeKubeconfig(path: string, text: string): Promise<void> {
+  try {
+    await writeFileAtomically(path, text);
+  } catch (error) {
+    throw new PinnaceError(`cannot write the kubeconfig ${path}: ${messageOf(error)}`, { cause: error });
+  }
+}

@@ -1,0 +1,101 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { messageOf, PinnaceError } from '../base/errors.ts';
+import { writeFileAtomically } from '../base/files.ts';
+import { lock } from './lock.ts';
+
+export const dataFormat = 1;
+
+/** What the last start noted, for the next one and for `pinnace status`. */
+export interface RunRecord {
+  readonly name: string;
+  readonly port: number;
+  readonly runtime: string;
+}
+
+export function defaultDataDirectory(name: string): string {
+  return join(process.env.PINNACE_HOME || join(homedir(), '.pinnace'), 'clusters', name);
+}
+
+/** The files of one cluster. */
+export class DataDirectory {
+  readonly path: string;
+
+  constructor(path: string) {
+    this.path = resolve(path);
+  }
+
+  get database(): string {
+    return join(this.path, 'state.db');
+  }
+
+  get credentials(): string {
+    return join(this.path, 'credentials.json');
+  }
+
+  get authorityCertificate(): string {
+    return join(this.path, 'ca.crt');
+  }
+
+  get kubeconfig(): string {
+    return join(this.path, 'kubeconfig');
+  }
+
+  get log(): string {
+    return join(this.path, 'log');
+  }
+
+  get exists(): boolean {
+    return existsSync(this.#formatFile);
+  }
+
+  get #formatFile(): string {
+    return join(this.path, 'format');
+  }
+
+  nodeDirectory(name: string): string {
+    return join(this.path, 'nodes', name);
+  }
+
+  /** Makes or checks the directory, and locks it. The result unlocks it. */
+  open(): () => void {
+    try {
+      mkdirSync(this.path, { recursive: true, mode: 0o700 });
+      if (!this.exists) this.#initialize();
+      this.#checkFormat();
+      return lock(this.path);
+    } catch (error) {
+      if (error instanceof PinnaceError) throw error;
+      throw new PinnaceError(`cannot use the data directory ${this.path}: ${messageOf(error)}`, { cause: error });
+    }
+  }
+
+  lastRun(): RunRecord | undefined {
+    try {
+      return JSON.parse(readFileSync(join(this.path, 'run.json'), 'utf8')) as RunRecord;
+    } catch {
+      // It holds nothing that a start cannot do without.
+      return undefined;
+    }
+  }
+
+  noteRun(record: RunRecord): Promise<void> {
+    return writeFileAtomically(join(this.path, 'run.json'), JSON.stringify(record));
+  }
+
+  #initialize(): void {
+    // `pinnace delete` removes the whole directory, so it must hold nobody else's files.
+    const [foreign] = readdirSync(this.path).filter((name) => !['lost+found', 'log', 'kubeconfig'].includes(name));
+    if (foreign) throw new PinnaceError(`${this.path} holds "${foreign}" but no file "format", so it is not a Pinnace data directory. Give a new or empty one.`);
+    writeFileSync(this.#formatFile, `${dataFormat}\n`, { flush: true, mode: 0o600 });
+  }
+
+  #checkFormat(): void {
+    const format = readFileSync(this.#formatFile, 'utf8').trim();
+    if (!/^[1-9]\d*$/.test(format)) throw new PinnaceError(`the data directory ${this.path} is damaged: its file "format" holds no version number.`);
+    if (Number(format) > dataFormat) {
+      throw new PinnaceError(`the data directory ${this.path} has format ${format}, and this Pinnace reads up to ${dataFormat}. Use a newer Pinnace.`);
+    }
+  }
+}

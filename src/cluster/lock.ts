@@ -1,0 +1,60 @@
+// One process at a time for a data directory. SQLite's own file lock stands behind this one.
+import { linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { codeOf, PinnaceError } from '../base/errors.ts';
+
+export interface Holder {
+  readonly pid: number;
+  /** Tells the process from a later one with the same id, where the system shows it. */
+  readonly birth?: string;
+}
+
+const lockPath = (directory: string): string => join(directory, 'lock');
+
+/** Undefined for a process that has ended. */
+function birthOf(pid: number): string | undefined {
+  try {
+    if (process.platform !== 'linux') return String(process.kill(pid, 0));
+    const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, 'utf8').replace(/^.*\) /s, '').split(' ');
+    return state === 'Z' ? undefined : fields[18];
+  } catch (error) {
+    return codeOf(error) === 'EPERM' ? 'true' : undefined;
+  }
+}
+
+export function isAlive({ pid, birth }: Holder): boolean {
+  return Number.isInteger(pid) && pid > 0 && birth !== undefined && birthOf(pid) === birth;
+}
+
+/** The process that runs a cluster on this directory now. */
+export function holderOf(directory: string): Holder | undefined {
+  try {
+    const holder = JSON.parse(readFileSync(lockPath(directory), 'utf8')) as Holder;
+    return isAlive(holder) ? holder : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Takes the lock, also from a holder that has died. The result gives it back. */
+export function lock(directory: string): () => void {
+  const path = lockPath(directory);
+  const draft = `${path}.${process.pid}`;
+  writeFileSync(draft, JSON.stringify({ pid: process.pid, birth: birthOf(process.pid) } satisfies Holder), { mode: 0o600 });
+  try {
+    for (;;) {
+      try {
+        // A link appears whole or not at all, so nobody takes a lock that is half written for a stale one.
+        linkSync(draft, path);
+        return () => rmSync(path, { force: true });
+      } catch (error) {
+        if (codeOf(error) !== 'EEXIST') throw error;
+      }
+      const holder = holderOf(directory);
+      if (holder) throw new PinnaceError(`the data directory ${directory} is in use by process ${holder.pid}. Stop it with "pinnace down", or use another --name or --data-dir.`);
+      rmSync(path, { force: true });
+    }
+  } finally {
+    rmSync(draft);
+  }
+}

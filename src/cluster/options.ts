@@ -1,0 +1,48 @@
+import { dnsLabel } from '../api/names.ts';
+import { PinnaceError } from '../base/errors.ts';
+import type { Log, LogLevel } from '../base/log.ts';
+import type { Backend } from '../store/backend.ts';
+
+export const runtimes = ['auto', 'runc', 'docker', 'simulated', 'none'] as const;
+export const additions = ['ingress', 'storage', 'metrics', 'machines'] as const;
+export type Addition = (typeof additions)[number];
+
+/** The flags of `pinnace up`, in camel case. */
+export interface ClusterOptions {
+  readonly name?: string;
+  /** Without one, the cluster lives in a temporary folder that goes when it stops. */
+  readonly dataDir?: string;
+  /** Where to write the administrator's kubeconfig, beside the one in the data directory. */
+  readonly kubeconfig?: string;
+  /** Without one it keeps the port of its last run, or takes a free one. */
+  readonly port?: number;
+  /** `simulated` if left out. */
+  readonly runtime?: (typeof runtimes)[number];
+  readonly nodes?: number;
+  /** OCI or `docker save` archives, loaded before the node takes pods. */
+  readonly image?: readonly string[];
+  /** `all`, `none`, the names to run, or `-name` for those to leave out: a list, or one text with commas. */
+  readonly controllers?: string | readonly string[];
+  readonly disable?: readonly Addition[];
+  /** `sqlite` where there is a data directory, and otherwise `memory`. It may be a backend of your own. */
+  readonly store?: 'sqlite' | 'memory' | Backend;
+  /** Wraps the backend, as to watch or to fail the writes of one resource. */
+  readonly wrapStore?: (backend: Backend) => Backend;
+  /** A level for standard error, which is `error` if left out, or a log of your own. */
+  readonly log?: LogLevel | Log;
+  /** Stops the cluster. */
+  readonly signal?: AbortSignal;
+}
+
+export function checkOptions({ name, port, runtime, nodes, disable, store }: ClusterOptions): void {
+  const refuse = (flag: string, value: unknown, wanted: string): never => {
+    throw new PinnaceError(`--${flag} ${JSON.stringify(value)} is not valid: use ${wanted}.`);
+  };
+  const isBetween = (value: number, min: number, max: number): boolean => Number.isInteger(value) && value >= min && value <= max;
+  if (name !== undefined && (dnsLabel(name).length > 0 || name.length > 40)) refuse('name', name, 'up to 40 lower-case letters, digits and dashes');
+  if (port !== undefined && !isBetween(port, 0, 65_535)) refuse('port', port, 'a number from 0 to 65535');
+  if (nodes !== undefined && !isBetween(nodes, 1, 5000)) refuse('nodes', nodes, 'a number from 1 to 5000');
+  if (typeof runtime === 'string' && !runtimes.includes(runtime)) refuse('runtime', runtime, runtimes.join(', '));
+  if (typeof store === 'string' && store !== 'sqlite' && store !== 'memory') refuse('store', store, 'sqlite or memory');
+  for (const addition of disable ?? []) if (!additions.includes(addition)) refuse('disable', addition, additions.join(', '));
+}

@@ -1,0 +1,71 @@
+import { setMaxListeners } from 'node:events';
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { parseDuration } from '../api/time.ts';
+import { MovableClock } from '../base/clock.ts';
+import { type Environment, onAbort } from '../base/environment.ts';
+import { PinnaceError } from '../base/errors.ts';
+import { createLog } from '../base/log.ts';
+import { PendingWork } from '../base/pending-work.ts';
+import type { Backend } from '../store/backend.ts';
+import { LocalBackend, noJournal } from '../store/local-backend.ts';
+import { SqliteJournal } from '../store/sqlite-journal.ts';
+import { Store } from '../store/store.ts';
+import type { Cluster } from './cluster.ts';
+import { DataDirectory } from './data-directory.ts';
+import { checkOptions, type ClusterOptions } from './options.ts';
+import { Teardown } from './teardown.ts';
+
+/**
+ * Starts a cluster in this process. With no options it is in memory, has one simulated node and touches no user file.
+ *
+ * @example
+ * const cluster = await startCluster();
+ * await cluster.client.create(ConfigMap.of({ metadata: { name: 'settings' } }));
+ * await cluster.stop();
+ */
+export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
+  checkOptions(options);
+  const log = typeof options.log === 'object' ? options.log : createLog(options.log ?? 'error');
+  const [clock, pending, stopping, teardown] = [new MovableClock(), new PendingWork(), new AbortController(), new Teardown(log)];
+  setMaxListeners(0, stopping.signal);
+  const environment: Environment = { clock, pending, log, signal: stopping.signal };
+  const stop = (reason?: unknown): Promise<void> => {
+    stopping.abort(reason);
+    return teardown.run();
+  };
+
+  try {
+    const directory = new DataDirectory(options.dataDir ?? mkdtempSync(join(tmpdir(), 'pinnace-')));
+    if (options.dataDir === undefined) teardown.add(() => rm(directory.path, { recursive: true, force: true }));
+    teardown.add(directory.open());
+    const backend = backendOf(options, directory);
+    // The database opens in its own thread while this one loads the rest of the program.
+    const store = Store.open(options.wrapStore?.(backend) ?? backend, log);
+    const opened = store.catch(() => undefined);
+    teardown.add(async () => (await opened)?.close());
+    const { assemble } = await import('./assemble.ts');
+    const parts = await assemble({ options, environment, directory, store, teardown });
+
+    teardown.add(onAbort(options.signal, () => void stop(options.signal?.reason)));
+    const settled = (): Promise<void> => pending.settled();
+    const advance = async (by: number | string): Promise<void> => clock.advance(millisecondsOf(by), settled);
+    return { ...parts, dataDir: directory.path, signal: stopping.signal, clock: { now: () => clock.now(), advance }, settled, stop, [Symbol.asyncDispose]: stop };
+  } catch (error) {
+    await stop(error);
+    throw error;
+  }
+}
+
+function backendOf({ dataDir, store = dataDir === undefined ? 'memory' : 'sqlite' }: ClusterOptions, directory: DataDirectory): Backend {
+  if (typeof store !== 'string') return store;
+  return new LocalBackend(store === 'memory' ? noJournal : new SqliteJournal(directory.database));
+}
+
+function millisecondsOf(by: number | string): number {
+  const ms = typeof by === 'string' ? parseDuration(by) : by;
+  if (ms === undefined || !(ms >= 0 && ms < Infinity)) throw new PinnaceError(`cannot advance the clock by ${JSON.stringify(by)}: give milliseconds or a duration such as "2h30m".`);
+  return ms;
+}
