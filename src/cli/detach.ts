@@ -11,7 +11,12 @@ export async function runDetached(directory: DataDirectory): Promise<void> {
   const child = fork(program, words, { detached: true, stdio: ['ignore', log, log, 'ipc'] });
   closeSync(log);
 
-  const greeting = await new Promise((resolve, reject) => child.once('message', resolve).once('error', reject).once('exit', () => resolve(undefined)));
+  const greeting = await new Promise((resolve, reject) =>
+    child
+      .once('message', resolve)
+      .once('error', reject)
+      .once('exit', () => resolve(undefined)),
+  );
   process.stderr.write(readFileSync(directory.log).subarray(start));
   child.unref();
   if (greeting) console.log(greeting);

@@ -15,6 +15,7 @@ export function directoryOf({ name, dataDir }: ClusterFlags): DataDirectory {
 
 export function existingDirectoryOf(flags: ClusterFlags): DataDirectory {
   const directory = directoryOf(flags);
-  if (!directory.exists) throw new PinnaceError(`there is no cluster in ${directory.path}. Start one with "pinnace up".`);
+  if (!directory.exists)
+    throw new PinnaceError(`there is no cluster in ${directory.path}. Start one with "pinnace up".`);
   return directory;
 }

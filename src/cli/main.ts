@@ -29,18 +29,28 @@ clusterCommand('up', 'run a cluster until SIGINT or SIGTERM')
   .option('--port <port>', "the API server's port (default: the last one, or a free one)", wholeNumber)
   .option('--runtime <runtime>', 'auto, runc, docker, simulated or none', 'auto')
   .option('--nodes <count>', 'how many nodes', wholeNumber)
-  .option('--image <archive>', 'load an OCI or `docker save` archive; may be repeated', (path, paths: string[] = []) => [...paths, path])
+  .option(
+    '--image <archive>',
+    'load an OCI or `docker save` archive; may be repeated',
+    (path, paths: string[] = []) => [...paths, path],
+  )
   .option('--controllers <list>', 'all, none, the names to run, or -name for those to leave out', 'all')
   .option('--disable <list>', 'leave out ingress, storage, metrics or machines', (text) => text.split(','))
   .option('--store <store>', 'sqlite or memory', 'sqlite')
   .option('--detach', 'run in the background, and return once it is ready')
   .action(async (_, command: Command) => (await import('./commands/up.ts')).up(command.optsWithGlobals<UpFlags>()));
 
-clusterCommand('down', 'stop a cluster and keep its data').action(async (flags: ClusterFlags) => (await import('./commands/down.ts')).down(flags));
+clusterCommand('down', 'stop a cluster and keep its data').action(async (flags: ClusterFlags) =>
+  (await import('./commands/down.ts')).down(flags),
+);
 
-clusterCommand('delete', 'stop a cluster and remove its data').action(async (flags: ClusterFlags) => (await import('./commands/delete.ts')).deleteCluster(flags));
+clusterCommand('delete', 'stop a cluster and remove its data').action(async (flags: ClusterFlags) =>
+  (await import('./commands/delete.ts')).deleteCluster(flags),
+);
 
-clusterCommand('status', 'show whether a cluster runs, and where').action(async (flags: ClusterFlags) => (await import('./commands/status.ts')).status(flags));
+clusterCommand('status', 'show whether a cluster runs, and where').action(async (flags: ClusterFlags) =>
+  (await import('./commands/status.ts')).status(flags),
+);
 
 try {
   await program.parseAsync();

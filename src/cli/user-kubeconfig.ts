@@ -22,12 +22,20 @@ export async function addToUserKubeconfig(ownPath: string): Promise<void> {
 }
 
 export async function removeFromUserKubeconfig(name: string, url: string): Promise<void> {
-  await edit((config) => (config.clusters?.some((entry) => entry.name === name && entry.cluster.server === url) ? without(config, name) : undefined));
+  await edit((config) =>
+    config.clusters?.some((entry) => entry.name === name && entry.cluster.server === url)
+      ? without(config, name)
+      : undefined,
+  );
 }
 
 function without(config: Kubeconfig, name: string): Kubeconfig {
   const kept = sections.map((section) => [section, config[section]?.filter((entry) => entry.name !== name) ?? []]);
-  return { ...config, ...Object.fromEntries(kept), 'current-context': config['current-context'] === name ? '' : config['current-context'] };
+  return {
+    ...config,
+    ...Object.fromEntries(kept),
+    'current-context': config['current-context'] === name ? '' : config['current-context'],
+  };
 }
 
 /** Changes the file that kubectl would write to, under the same lock as kubectl takes. */
@@ -41,7 +49,8 @@ async function edit(change: (config: Kubeconfig) => Kubeconfig | undefined): Pro
   try {
     const changed = change(existsSync(path) ? await readKubeconfigFile(path) : {});
     // The file may be a link into the user's dotfiles, which a rename would replace.
-    if (changed) await writeFileAtomically(existing ? await realpath(path) : path, formatYaml(changed), { flush: true });
+    if (changed)
+      await writeFileAtomically(existing ? await realpath(path) : path, formatYaml(changed), { flush: true });
   } finally {
     await rm(`${path}.lock`);
   }
@@ -56,5 +65,7 @@ async function takeLock(path: string): Promise<void> {
       await sleep(20);
     }
   }
-  throw new PinnaceError(`cannot change your kubeconfig: ${path} exists. Remove it if no kubectl is running, or use --kubeconfig FILE.`);
+  throw new PinnaceError(
+    `cannot change your kubeconfig: ${path} exists. Remove it if no kubectl is running, or use --kubeconfig FILE.`,
+  );
 }

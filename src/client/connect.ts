@@ -17,9 +17,16 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const contextName = options.context ?? config['current-context'];
   const context = config.contexts?.find(({ name }) => name === contextName)?.context;
   const cluster = config.clusters?.find(({ name }) => name === context?.cluster)?.cluster;
-  if (!context || !cluster) throw new PinnaceError(`the kubeconfig ${path} has no context "${contextName}" with a cluster.`);
+  if (!context || !cluster)
+    throw new PinnaceError(`the kubeconfig ${path} has no context "${contextName}" with a cluster.`);
   const user = config.users?.find(({ name }) => name === context.user)?.user ?? {};
   const pem = (data: string | undefined): Buffer | undefined => (data ? Buffer.from(data, 'base64') : undefined);
-  const tls = { ca: pem(cluster['certificate-authority-data']), cert: pem(user['client-certificate-data']), key: pem(user['client-key-data']) };
-  return new Client(new HttpTransport({ server: cluster.server, token: user.token, tls }), { namespace: options.namespace ?? context.namespace });
+  const tls = {
+    ca: pem(cluster['certificate-authority-data']),
+    cert: pem(user['client-certificate-data']),
+    key: pem(user['client-key-data']),
+  };
+  return new Client(new HttpTransport({ server: cluster.server, token: user.token, tls }), {
+    namespace: options.namespace ?? context.namespace,
+  });
 }

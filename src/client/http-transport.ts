@@ -40,16 +40,40 @@ export class HttpTransport implements Transport {
     }
   }
 
-  async read({ method, path, query, body, contentType = 'application/json', accept = 'application/json', signal }: ApiRequest): Promise<Readable> {
+  async read({
+    method,
+    path,
+    query,
+    body,
+    contentType = 'application/json',
+    accept = 'application/json',
+    signal,
+  }: ApiRequest): Promise<Readable> {
     const { server, token } = this.#endpoint;
     const content = body === undefined ? '' : stringifyJson(body);
-    const headers = { accept, 'content-type': contentType, 'content-length': Buffer.byteLength(content), 'user-agent': 'pinnace', ...(token && { authorization: `Bearer ${token}` }) };
+    const headers = {
+      accept,
+      'content-type': contentType,
+      'content-length': Buffer.byteLength(content),
+      'user-agent': 'pinnace',
+      ...(token && { authorization: `Bearer ${token}` }),
+    };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      httpsRequest(`${server}${path}?${searchParamsOf(query).toString()}`, { method, headers, signal, agent: this.#agent }, resolve).on('error', reject).end(content);
+      httpsRequest(
+        `${server}${path}?${searchParamsOf(query).toString()}`,
+        { method, headers, signal, agent: this.#agent },
+        resolve,
+      )
+        .on('error', reject)
+        .end(content);
     });
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
     const message = await text(response);
-    throw new ApiError(message.startsWith('{') ? (parseJson(message) as Status) : { code, message, reason: code === 404 ? 'NotFound' : '' });
+    throw new ApiError(
+      message.startsWith('{')
+        ? (parseJson(message) as Status)
+        : { code, message, reason: code === 404 ? 'NotFound' : '' },
+    );
   }
 }

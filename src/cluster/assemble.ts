@@ -6,6 +6,7 @@ import type { Environment } from '../base/environment.ts';
 import { messageOf, PinnaceError } from '../base/errors.ts';
 import { writeFileAtomically } from '../base/files.ts';
 import type { Client } from '../client/client.ts';
+import type { ControllerTable } from '../controllers/built-in.ts';
 import { builtInControllers, selectControllers } from '../controllers/index.ts';
 import { type ControllerContext, createControllerContext } from '../reconcile/context.ts';
 import { startScheduler } from '../scheduler/scheduler.ts';
@@ -39,32 +40,56 @@ export interface ControlPlane extends Omit<Site, 'store'> {
 }
 
 const host = '127.0.0.1';
-const controllerTable = { ...builtInControllers, scheduler: startScheduler };
+const controllerTable: ControllerTable = { ...builtInControllers, scheduler: startScheduler };
 
-export async function assemble(site: Site): Promise<Pick<Cluster, 'name' | 'url' | 'client' | 'kubeconfigPath' | 'runtime'>> {
+export async function assemble(
+  site: Site,
+): Promise<Pick<Cluster, 'name' | 'url' | 'client' | 'kubeconfigPath' | 'runtime'>> {
   const { options, environment, directory, teardown } = site;
   const { name = 'default', controllers = 'all' } = options;
-  const selected = selectControllers(typeof controllers === 'string' ? controllers.split(',') : controllers, Object.keys(controllerTable));
+  const selected = selectControllers(
+    typeof controllers === 'string' ? controllers.split(',') : controllers,
+    Object.keys(controllerTable),
+  );
   const credentials = await loadCredentials(directory, { durable: options.dataDir !== undefined });
 
   const connections = new Map<string, NodeConnection>();
   const node = (nodeName: string): NodeConnection => {
     const connection = connections.get(nodeName);
-    if (!connection) throw apiError('ServiceUnavailable', `no agent of the node "${nodeName}" is connected to this server`);
+    if (!connection)
+      throw apiError('ServiceUnavailable', `no agent of the node "${nodeName}" is connected to this server`);
     return connection;
   };
-  const api = await startApiServer({ ...environment, store: await site.store, credentials, node, hasControllers: selected.has('serviceaccount-controller') });
+  const api = await startApiServer({
+    ...environment,
+    store: await site.store,
+    credentials,
+    node,
+    hasControllers: selected.has('serviceaccount-controller'),
+  });
   const listener = await listenOnPort(site, api, credentials);
   teardown.add(() => listener.close());
 
   const clientFor = (manager: string): Client => api.clientFor(superuser(`system:${manager}`), manager);
   const context = createControllerContext(clientFor('kube-controller-manager'), environment);
-  const contextFor = (manager: string): ControllerContext => createControllerContext(clientFor(manager), environment, context.informers);
+  const contextFor = (manager: string): ControllerContext =>
+    createControllerContext(clientFor(manager), environment, context.informers);
   for (const [controller, start] of Object.entries(controllerTable)) {
-    if (selected.has(controller)) start(controller === 'scheduler' ? contextFor('kube-scheduler') : context, credentials);
+    if (selected.has(controller))
+      start(controller === 'scheduler' ? contextFor('kube-scheduler') : context, credentials);
   }
 
-  const plane: ControlPlane = { options, environment, directory, teardown, name, api, listener, contextFor, connections };
+  const plane: ControlPlane = {
+    options,
+    environment,
+    directory,
+    teardown,
+    name,
+    api,
+    listener,
+    contextFor,
+    connections,
+  };
   const runtime = options.runtime === 'none' ? 'none' : await (await import('./nodes.ts')).startNodes(plane);
 
   const url = `https://${host}:${listener.port}`;
@@ -78,9 +103,14 @@ export async function assemble(site: Site): Promise<Pick<Cluster, 'name' | 'url'
 }
 
 /** The last run's port keeps old kubeconfigs working, but is not worth failing for. */
-function listenOnPort({ options, directory }: Site, { front }: ApiServer, credentials: ClusterCredentials): Promise<Listener> {
+function listenOnPort(
+  { options, directory }: Site,
+  { front }: ApiServer,
+  credentials: ClusterCredentials,
+): Promise<Listener> {
   const identity = issueServingIdentity(credentials);
-  const on = (port: number): Promise<Listener> => listen(front, { host, port, identity, clientAuthority: credentials.authority.certificate });
+  const on = (port: number): Promise<Listener> =>
+    listen(front, { host, port, identity, clientAuthority: credentials.authority.certificate });
   const lastPort = directory.lastRun()?.port;
   return options.port === undefined && lastPort ? on(lastPort).catch(() => on(0)) : on(options.port ?? 0);
 }

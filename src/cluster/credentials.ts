@@ -11,7 +11,12 @@ export interface ClusterCredentials extends Credentials {
 }
 
 const renewBeforeMs = yearMs / 4;
-const serviceNames = ['kubernetes', 'kubernetes.default', 'kubernetes.default.svc', `kubernetes.default.svc.${clusterDomain}`];
+const serviceNames = [
+  'kubernetes',
+  'kubernetes.default',
+  'kubernetes.default.svc',
+  `kubernetes.default.svc.${clusterDomain}`,
+];
 
 function issueAdmin(authority: KeyPairPem): KeyPairPem {
   const subject = { commonName: 'pinnace-admin', organizations: ['system:masters'] };
@@ -19,16 +24,26 @@ function issueAdmin(authority: KeyPairPem): KeyPairPem {
 }
 
 export function newCredentials(): ClusterCredentials {
-  const authorityNamed = (commonName: string): KeyPairPem => issueKeyPair({ subject: { commonName }, usages: ['authority'], lifetimeMs: 30 * yearMs });
+  const authorityNamed = (commonName: string): KeyPairPem =>
+    issueKeyPair({ subject: { commonName }, usages: ['authority'], lifetimeMs: 30 * yearMs });
   const authority = authorityNamed('pinnace-ca');
-  return { authority, frontProxyAuthority: authorityNamed('pinnace-front-proxy-ca'), tokenKey: generateKey().key, admin: issueAdmin(authority) };
+  return {
+    authority,
+    frontProxyAuthority: authorityNamed('pinnace-front-proxy-ca'),
+    tokenKey: generateKey().key,
+    admin: issueAdmin(authority),
+  };
 }
 
 /** The directory's credentials, which are made on its first use. The administrator's are renewed near their end. */
-export async function loadCredentials(directory: DataDirectory, { durable }: { durable: boolean }): Promise<ClusterCredentials> {
+export async function loadCredentials(
+  directory: DataDirectory,
+  { durable }: { durable: boolean },
+): Promise<ClusterCredentials> {
   const text = await readFileIfPresent(directory.credentials);
   const stored = text === undefined ? undefined : parseCredentials(text, directory.credentials);
-  if (stored && Date.parse(new X509Certificate(stored.admin.certificate).validTo) - Date.now() > renewBeforeMs) return stored;
+  if (stored && Date.parse(new X509Certificate(stored.admin.certificate).validTo) - Date.now() > renewBeforeMs)
+    return stored;
   const credentials = stored ? { ...stored, admin: issueAdmin(stored.authority) } : newCredentials();
   await Promise.all([
     writeFileAtomically(directory.credentials, JSON.stringify(credentials), { flush: durable }),
@@ -42,7 +57,8 @@ function parseCredentials(text: string, path: string): ClusterCredentials {
     const credentials = JSON.parse(text) as ClusterCredentials;
     createPrivateKey(credentials.tokenKey);
     for (const { certificate, key } of [credentials.authority, credentials.frontProxyAuthority, credentials.admin]) {
-      if (!new X509Certificate(certificate).checkPrivateKey(createPrivateKey(key))) throw new Error('a key does not belong to its certificate');
+      if (!new X509Certificate(certificate).checkPrivateKey(createPrivateKey(key)))
+        throw new Error('a key does not belong to its certificate');
     }
     return credentials;
   } catch (error) {
@@ -55,5 +71,8 @@ function parseCredentials(text: string, path: string): ClusterCredentials {
 /** A new one at each start, so that it covers today's names. */
 export function issueServingIdentity({ authority }: Credentials, moreHosts: readonly string[] = []): KeyPairPem {
   const hosts = ['localhost', '127.0.0.1', '::1', apiServiceIp, ...serviceNames, ...moreHosts];
-  return issueKeyPair({ subject: { commonName: 'kube-apiserver' }, usages: ['server'], hosts, lifetimeMs: yearMs }, authority);
+  return issueKeyPair(
+    { subject: { commonName: 'kube-apiserver' }, usages: ['server'], hosts, lifetimeMs: yearMs },
+    authority,
+  );
 }

@@ -87,15 +87,21 @@ export class DataDirectory {
   #initialize(): void {
     // `pinnace delete` removes the whole directory, so it must hold nobody else's files.
     const [foreign] = readdirSync(this.path).filter((name) => !['lost+found', 'log', 'kubeconfig'].includes(name));
-    if (foreign) throw new PinnaceError(`${this.path} holds "${foreign}" but no file "format", so it is not a Pinnace data directory. Give a new or empty one.`);
+    if (foreign)
+      throw new PinnaceError(
+        `${this.path} holds "${foreign}" but no file "format", so it is not a Pinnace data directory. Give a new or empty one.`,
+      );
     writeFileSync(this.#formatFile, `${dataFormat}\n`, { flush: true, mode: 0o600 });
   }
 
   #checkFormat(): void {
     const format = readFileSync(this.#formatFile, 'utf8').trim();
-    if (!/^[1-9]\d*$/.test(format)) throw new PinnaceError(`the data directory ${this.path} is damaged: its file "format" holds no version number.`);
+    if (!/^[1-9]\d*$/.test(format))
+      throw new PinnaceError(`the data directory ${this.path} is damaged: its file "format" holds no version number.`);
     if (Number(format) > dataFormat) {
-      throw new PinnaceError(`the data directory ${this.path} has format ${format}, and this Pinnace reads up to ${dataFormat}. Use a newer Pinnace.`);
+      throw new PinnaceError(
+        `the data directory ${this.path} has format ${format}, and this Pinnace reads up to ${dataFormat}. Use a newer Pinnace.`,
+      );
     }
   }
 }

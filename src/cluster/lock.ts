@@ -15,7 +15,9 @@ const lockPath = (directory: string): string => join(directory, 'lock');
 function birthOf(pid: number): string | undefined {
   try {
     if (process.platform !== 'linux') return String(process.kill(pid, 0));
-    const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, 'utf8').replace(/^.*\) /s, '').split(' ');
+    const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, 'utf8')
+      .replace(/^.*\) /s, '')
+      .split(' ');
     return state === 'Z' ? undefined : fields[18];
   } catch (error) {
     return codeOf(error) === 'EPERM' ? 'true' : undefined;
@@ -40,7 +42,9 @@ export function holderOf(directory: string): Holder | undefined {
 export function lock(directory: string): () => void {
   const path = lockPath(directory);
   const draft = `${path}.${process.pid}`;
-  writeFileSync(draft, JSON.stringify({ pid: process.pid, birth: birthOf(process.pid) } satisfies Holder), { mode: 0o600 });
+  writeFileSync(draft, JSON.stringify({ pid: process.pid, birth: birthOf(process.pid) } satisfies Holder), {
+    mode: 0o600,
+  });
   try {
     for (;;) {
       try {
@@ -51,7 +55,10 @@ export function lock(directory: string): () => void {
         if (codeOf(error) !== 'EEXIST') throw error;
       }
       const holder = holderOf(directory);
-      if (holder) throw new PinnaceError(`the data directory ${directory} is in use by process ${holder.pid}. Stop it with "pinnace down", or use another --name or --data-dir.`);
+      if (holder)
+        throw new PinnaceError(
+          `the data directory ${directory} is in use by process ${holder.pid}. Stop it with "pinnace down", or use another --name or --data-dir.`,
+        );
       rmSync(path, { force: true });
     }
   } finally {

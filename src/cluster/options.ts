@@ -38,11 +38,14 @@ export function checkOptions({ name, port, runtime, nodes, disable, store }: Clu
   const refuse = (flag: string, value: unknown, wanted: string): never => {
     throw new PinnaceError(`--${flag} ${JSON.stringify(value)} is not valid: use ${wanted}.`);
   };
-  const isBetween = (value: number, min: number, max: number): boolean => Number.isInteger(value) && value >= min && value <= max;
-  if (name !== undefined && (dnsLabel(name).length > 0 || name.length > 40)) refuse('name', name, 'up to 40 lower-case letters, digits and dashes');
+  const isBetween = (value: number, min: number, max: number): boolean =>
+    Number.isInteger(value) && value >= min && value <= max;
+  if (name !== undefined && (dnsLabel(name).length > 0 || name.length > 40))
+    refuse('name', name, 'up to 40 lower-case letters, digits and dashes');
   if (port !== undefined && !isBetween(port, 0, 65_535)) refuse('port', port, 'a number from 0 to 65535');
   if (nodes !== undefined && !isBetween(nodes, 1, 5000)) refuse('nodes', nodes, 'a number from 1 to 5000');
   if (typeof runtime === 'string' && !runtimes.includes(runtime)) refuse('runtime', runtime, runtimes.join(', '));
   if (typeof store === 'string' && store !== 'sqlite' && store !== 'memory') refuse('store', store, 'sqlite or memory');
-  for (const addition of disable ?? []) if (!additions.includes(addition)) refuse('disable', addition, additions.join(', '));
+  for (const addition of disable ?? [])
+    if (!additions.includes(addition)) refuse('disable', addition, additions.join(', '));
 }

@@ -29,7 +29,12 @@ import { Teardown } from './teardown.ts';
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
   checkOptions(options);
   const log = typeof options.log === 'object' ? options.log : createLog(options.log ?? 'error');
-  const [clock, pending, stopping, teardown] = [new MovableClock(), new PendingWork(), new AbortController(), new Teardown(log)];
+  const [clock, pending, stopping, teardown] = [
+    new MovableClock(),
+    new PendingWork(),
+    new AbortController(),
+    new Teardown(log),
+  ];
   setMaxListeners(0, stopping.signal);
   const environment: Environment = { clock, pending, log, signal: stopping.signal };
   const stop = (reason?: unknown): Promise<void> => {
@@ -52,20 +57,34 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     teardown.add(onAbort(options.signal, () => void stop(options.signal?.reason)));
     const settled = (): Promise<void> => pending.settled();
     const advance = async (by: number | string): Promise<void> => clock.advance(millisecondsOf(by), settled);
-    return { ...parts, dataDir: directory.path, signal: stopping.signal, clock: { now: () => clock.now(), advance }, settled, stop, [Symbol.asyncDispose]: stop };
+    return {
+      ...parts,
+      dataDir: directory.path,
+      signal: stopping.signal,
+      clock: { now: () => clock.now(), advance },
+      settled,
+      stop,
+      [Symbol.asyncDispose]: stop,
+    };
   } catch (error) {
     await stop(error);
     throw error;
   }
 }
 
-function backendOf({ dataDir, store = dataDir === undefined ? 'memory' : 'sqlite' }: ClusterOptions, directory: DataDirectory): Backend {
+function backendOf(
+  { dataDir, store = dataDir === undefined ? 'memory' : 'sqlite' }: ClusterOptions,
+  directory: DataDirectory,
+): Backend {
   if (typeof store !== 'string') return store;
   return new LocalBackend(store === 'memory' ? noJournal : new SqliteJournal(directory.database));
 }
 
 function millisecondsOf(by: number | string): number {
   const ms = typeof by === 'string' ? parseDuration(by) : by;
-  if (ms === undefined || !(ms >= 0 && ms < Infinity)) throw new PinnaceError(`cannot advance the clock by ${JSON.stringify(by)}: give milliseconds or a duration such as "2h30m".`);
+  if (ms === undefined || !(ms >= 0 && ms < Infinity))
+    throw new PinnaceError(
+      `cannot advance the clock by ${JSON.stringify(by)}: give milliseconds or a duration such as "2h30m".`,
+    );
   return ms;
 }

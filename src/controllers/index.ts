@@ -4,7 +4,11 @@ import { clusterControllers } from './cluster/index.ts';
 import { housekeepingControllers } from './housekeeping/index.ts';
 import { workloadControllers } from './workloads/index.ts';
 
-export const builtInControllers: ControllerTable = { ...housekeepingControllers, ...workloadControllers, ...clusterControllers };
+export const builtInControllers: ControllerTable = {
+  ...housekeepingControllers,
+  ...workloadControllers,
+  ...clusterControllers,
+};
 
 /** Upstream's older names, where they are more than the present one without its dashes and `-controller`. */
 const olderNames: Readonly<Record<string, string>> = {
@@ -25,8 +29,12 @@ const squeezed = (name: string): string => name.replace(/-controller$/, '').repl
 /** From `all`, `none`, names to run, or `-name` for those to leave out of all. */
 export function selectControllers(selection: readonly string[], known: readonly string[]): Set<string> {
   const resolve = (given: string): string => {
-    const name = known.find((candidate) => squeezed(candidate) === squeezed(Object.hasOwn(olderNames, given) ? (olderNames[given] ?? '') : given));
-    if (!name) throw new PinnaceError(`there is no controller "${given}". The names are: ${known.toSorted().join(', ')}.`);
+    const name = known.find(
+      (candidate) =>
+        squeezed(candidate) === squeezed(Object.hasOwn(olderNames, given) ? (olderNames[given] ?? '') : given),
+    );
+    if (!name)
+      throw new PinnaceError(`there is no controller "${given}". The names are: ${known.toSorted().join(', ')}.`);
     return name;
   };
   const isAll = (word: string): boolean => word === 'all' || word === '*';

@@ -9,6 +9,10 @@ export interface ControllerContext extends Environment {
   readonly informers: Informers;
 }
 
-export function createControllerContext(client: Client, environment: Environment, informers: Informers = new Informers(client, environment)): ControllerContext {
+export function createControllerContext(
+  client: Client,
+  environment: Environment,
+  informers: Informers = new Informers(client, environment),
+): ControllerContext {
   return { ...environment, informers, client: client.with({ onWrite: (object) => informers.noteWrite(object) }) };
 }

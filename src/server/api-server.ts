@@ -21,7 +21,8 @@ import { Registry, resourceOf } from './registry.ts';
 import type { Server } from './server.ts';
 import { storedObjects } from './stored-objects.ts';
 
-export interface ApiServerOptions extends Environment, Pick<Server, 'store' | 'credentials' | 'hasControllers' | 'node'> {
+export interface ApiServerOptions
+  extends Environment, Pick<Server, 'store' | 'credentials' | 'hasControllers' | 'node'> {
   readonly store: Store;
   /** What Pinnace adds to Kubernetes. */
   readonly extensions?: readonly Extension[];
@@ -39,8 +40,20 @@ export interface ApiServer {
 export const superuser = (username: string): User => ({ username, groups: ['system:masters', 'system:authenticated'] });
 
 /** Resolves when the server has its own objects, and can serve. */
-export async function startApiServer({ extensions: added = [], version, ...options }: ApiServerOptions): Promise<ApiServer> {
-  const extensions = [healthRoutes(version), discoveryRoutes, clusterKinds, workloadKinds, accessKinds, extensionKinds, ...added];
+export async function startApiServer({
+  extensions: added = [],
+  version,
+  ...options
+}: ApiServerOptions): Promise<ApiServer> {
+  const extensions = [
+    healthRoutes(version),
+    discoveryRoutes,
+    clusterKinds,
+    workloadKinds,
+    accessKinds,
+    extensionKinds,
+    ...added,
+  ];
   const parts = new Map<unknown, unknown>();
   const server: Server = {
     ...options,
@@ -56,7 +69,8 @@ export async function startApiServer({ extensions: added = [], version, ...optio
     },
   };
   const handle = createHandler(server, extensions);
-  const clientFor = (user: User, fieldManager: string): Client => new Client(new InProcessTransport(server, handle, user), { fieldManager });
+  const clientFor = (user: User, fieldManager: string): Client =>
+    new Client(new InProcessTransport(server, handle, user), { fieldManager });
   const client = clientFor(superuser('system:apiserver'), 'kube-apiserver');
 
   await Promise.all([storeDefaultObjects(server), keepSystemObjects(server)]);
@@ -65,8 +79,15 @@ export async function startApiServer({ extensions: added = [], version, ...optio
 }
 
 function builtInRegistry(extensions: readonly Extension[]): Registry {
-  const strategies = new Map(extensions.flatMap(({ kinds = [] }) => kinds.map(({ kind, strategy }) => [`${kind.apiVersion} ${kind.kind}`, strategy] as const)));
+  const strategies = new Map(
+    extensions.flatMap(({ kinds = [] }) =>
+      kinds.map(({ kind, strategy }) => [`${kind.apiVersion} ${kind.kind}`, strategy] as const),
+    ),
+  );
   const registry = new Registry();
-  registry.serve('', builtInResources.map((row) => resourceOf(row, strategies.get(`${row.apiVersion} ${row.kind}`) ?? {})));
+  registry.serve(
+    '',
+    builtInResources.map((row) => resourceOf(row, strategies.get(`${row.apiVersion} ${row.kind}`) ?? {})),
+  );
   return registry;
 }

@@ -9,7 +9,14 @@ export interface Target extends Attributes {
   readonly rest: string;
 }
 
-const verbs: Readonly<Record<string, string>> = { POST: 'create', GET: 'get', HEAD: 'get', PUT: 'update', PATCH: 'patch', DELETE: 'delete' };
+const verbs: Readonly<Record<string, string>> = {
+  POST: 'create',
+  GET: 'get',
+  HEAD: 'get',
+  PUT: 'update',
+  PATCH: 'patch',
+  DELETE: 'delete',
+};
 
 /** As Kubernetes reads a flag in a query: anything but `0` and `false` is true. */
 export function flagIn(query: URLSearchParams, name: string): boolean {
@@ -31,7 +38,18 @@ export function targetOf({ method, path, query }: Request, user: User): Target {
   const group = root === 'apis' ? (segments.shift() ?? '') : '';
   const version = segments.shift() ?? '';
   if ((root !== 'api' && root !== 'apis') || segments.length === 0) {
-    return { user, verb: method.toLowerCase(), path, group: '', version: '', plural: '', subresource: '', namespace: '', name: '', rest: '' };
+    return {
+      user,
+      verb: method.toLowerCase(),
+      path,
+      group: '',
+      version: '',
+      plural: '',
+      subresource: '',
+      namespace: '',
+      name: '',
+      rest: '',
+    };
   }
 
   const watchPath = segments[0] === 'watch' && segments.length > 1 && segments.shift();
@@ -46,7 +64,8 @@ export function targetOf({ method, path, query }: Request, user: User): Target {
   if (!name && verb === 'delete') verb = 'deletecollection';
   if (!name && verb === 'get') verb = flagIn(query, 'watch') ? 'watch' : 'list';
   if (!name && fieldSelector && (verb === 'list' || verb === 'watch')) {
-    name = parseFieldSelector(fieldSelector).find(({ field, equals }) => equals && field === 'metadata.name')?.value ?? '';
+    name =
+      parseFieldSelector(fieldSelector).find(({ field, equals }) => equals && field === 'metadata.name')?.value ?? '';
   }
   return { user, verb, path, group, version, plural, subresource, namespace, name, fieldSelector, rest };
 }
@@ -57,6 +76,12 @@ export function mustBeAllowed(server: Server, attributes: Attributes): void {
   if (allowed) return;
   const { user, verb, path, group, plural, subresource, namespace, name } = attributes;
   const scope = namespace ? `in the namespace "${namespace}"` : 'at the cluster scope';
-  const what = plural ? `resource "${plural}${subresource && `/${subresource}`}" in API group "${group}" ${scope}` : `path "${path}"`;
-  throw forbidden({ group, plural }, name, `User "${user.username}" cannot ${verb} ${what}${reason ? `: ${reason}` : ''}`);
+  const what = plural
+    ? `resource "${plural}${subresource && `/${subresource}`}" in API group "${group}" ${scope}`
+    : `path "${path}"`;
+  throw forbidden(
+    { group, plural },
+    name,
+    `User "${user.username}" cannot ${verb} ${what}${reason ? `: ${reason}` : ''}`,
+  );
 }

@@ -21,8 +21,20 @@ export async function storeDefaultObjects({ store, registry, clock }: Server): P
     if (store.get(collection, key)) return [];
     const managedFields = row.metadata.managedFields?.map((entry) => ({ ...entry, time: now }));
     const conditions = row.status?.conditions?.map((condition) => ({ ...condition, lastTransitionTime: now }));
-    const metadata = { ...row.metadata, uid: randomUUID(), creationTimestamp: now, ...(managedFields && { managedFields }) };
-    return [store.write({ collection, key, expected: 0, object: { ...row, metadata, ...(conditions && { status: { conditions } }) } })];
+    const metadata = {
+      ...row.metadata,
+      uid: randomUUID(),
+      creationTimestamp: now,
+      ...(managedFields && { managedFields }),
+    };
+    return [
+      store.write({
+        collection,
+        key,
+        expected: 0,
+        object: { ...row, metadata, ...(conditions && { status: { conditions } }) },
+      }),
+    ];
   });
   await Promise.all(writes);
 }
@@ -33,20 +45,34 @@ export async function keepSystemObjects(server: Server): Promise<void> {
     ...namespaces.map((name) => keep(server, Namespace, Namespace.of({ metadata: { name } }))),
     keep(server, ServiceCIDR, ServiceCIDR.of({ metadata: { name: 'kubernetes' }, spec: { cidrs: [serviceCidr] } })),
   ]);
-  await keep(server, Service, Service.of({
-    metadata: { name: 'kubernetes', namespace: 'default', labels: { component: 'apiserver', provider: 'kubernetes' } },
-    spec: { clusterIP: apiServiceIp, ports: [{ name: 'https', port: 443, targetPort: apiTargetPort }] },
-  }));
+  await keep(
+    server,
+    Service,
+    Service.of({
+      metadata: {
+        name: 'kubernetes',
+        namespace: 'default',
+        labels: { component: 'apiserver', provider: 'kubernetes' },
+      },
+      spec: { clusterIP: apiServiceIp, ports: [{ name: 'https', port: 443, targetPort: apiTargetPort }] },
+    }),
+  );
 }
 
-async function keep<T extends KubeObject>({ objects, client, log, signal, pending }: Server, kind: Kind<T>, wanted: T): Promise<void> {
+async function keep<T extends KubeObject>(
+  { objects, client, log, signal, pending }: Server,
+  kind: Kind<T>,
+  wanted: T,
+): Promise<void> {
   const key = keyOf(wanted.metadata);
   const create = (): Promise<unknown> => client.create(wanted as KubeObject).catch(ignoring('AlreadyExists'));
   objects.follow(kind, (object, old) => {
     if (object || !old || keyOf(old.metadata) !== key || signal.aborted) return;
     // A turn later, what the object held is free again.
     const again = new Promise(setImmediate).then(create);
-    pending.track(`making ${key} again`, again).catch((error: unknown) => log.warn(`cannot make the ${kind.kind} ${key} again`, { error }));
+    pending
+      .track(`making ${key} again`, again)
+      .catch((error: unknown) => log.warn(`cannot make the ${kind.kind} ${key} again`, { error }));
   });
   if (!objects.get(kind, key)) await create();
 }

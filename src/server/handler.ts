@@ -24,16 +24,30 @@ export type Handler = (request: Request, user: User, warnings: string[]) => Prom
 
 type Verb = (request: Request, call: Call) => MaybePromise<Reply>;
 
-const verbs: Readonly<Record<string, Verb>> = { get, list, watch, create, update, patch, delete: deleteOne, deletecollection: deleteCollection };
+const verbs: Readonly<Record<string, Verb>> = {
+  get,
+  list,
+  watch,
+  create,
+  update,
+  patch,
+  delete: deleteOne,
+  deletecollection: deleteCollection,
+};
 const verbsOnOne = new Set(['get', 'update', 'patch', 'delete']);
 
 export function createHandler(server: Server, extensions: readonly Extension[]): Handler {
   const actions: Record<string, Action> = Object.assign({}, ...extensions.map((extension) => extension.actions));
-  const connectors: Record<string, Connector> = Object.assign({}, ...extensions.map((extension) => extension.connectors));
+  const connectors: Record<string, Connector> = Object.assign(
+    {},
+    ...extensions.map((extension) => extension.connectors),
+  );
 
   function verbFor(resource: Resource, { verb, plural, name, namespace, subresource, rest }: Target): Verb {
     const row = subresource ? resource.subresources.find((candidate) => candidate.name === subresource) : resource;
-    const inScope = resource.namespaced ? namespace || verb === 'list' || verb === 'watch' : !namespace || plural === 'namespaces';
+    const inScope = resource.namespaced
+      ? namespace || verb === 'list' || verb === 'watch'
+      : !namespace || plural === 'namespaces';
     const connector = getOwn(connectors, `${plural}/${subresource}`);
     if (!row || (rest.length > 1 && !connector) || (!inScope && (name || !resource.namespaced))) throw noSuchResource();
     if (connector && !resource.custom) return (request, call) => connect(request, call, connector, rest);
@@ -43,7 +57,8 @@ export function createHandler(server: Server, extensions: readonly Extension[]):
     const run = inScope && fitsPath && row.verbs.includes(verb) ? getOwn(verbs, verb) : undefined;
     if (!run) throw apiError('MethodNotAllowed', 'the server does not allow this method on the requested resource', {});
     if (action && verb === 'create' && !resource.custom) return (request, call) => act(request, call, action);
-    if (subresource && verb === 'create') throw apiError('MethodNotAllowed', `${plural}/${subresource} is not supported`, detailsOf(resource, name));
+    if (subresource && verb === 'create')
+      throw apiError('MethodNotAllowed', `${plural}/${subresource} is not supported`, detailsOf(resource, name));
     return run;
   }
 
@@ -53,7 +68,9 @@ export function createHandler(server: Server, extensions: readonly Extension[]):
     if (barrier) await barrier;
     mustBeAllowed(server, target);
 
-    const resource = target.plural ? server.registry.find(joinApiVersion(target.group, target.version), target.plural) : undefined;
+    const resource = target.plural
+      ? server.registry.find(joinApiVersion(target.group, target.version), target.plural)
+      : undefined;
     if (resource) return verbFor(resource, target)(request, callOf(server, request, target, resource, warnings));
     for (const { route } of extensions) {
       const reply = await route?.(request, target, server);
@@ -67,11 +84,18 @@ function callOf(server: Server, request: Request, target: Target, resource: Reso
   const { user, verb, subresource, name } = target;
   const { query } = request;
   const [problem] = pathSegment(name + target.namespace);
-  if (problem && verb !== 'list' && verb !== 'watch') throw badRequest(`Name parameter invalid: ${JSON.stringify(name)}: ${problem}`);
+  if (problem && verb !== 'list' && verb !== 'watch')
+    throw badRequest(`Name parameter invalid: ${JSON.stringify(name)}: ${problem}`);
   if (resource.deprecation) warnings.push(resource.deprecation);
   if (request.method !== 'GET') checkWriteOptions(request, verb);
   return {
-    server, user, verb, resource, subresource, name, query,
+    server,
+    user,
+    verb,
+    resource,
+    subresource,
+    name,
+    query,
     namespace: resource.namespaced ? target.namespace : '',
     dryRun: query.has('dryRun'),
     manager: request.method === 'GET' ? '' : managerOf(request),
@@ -83,4 +107,3 @@ function callOf(server: Server, request: Request, target: Target, resource: Reso
 }
 
 const noSuchResource = (): ApiError => apiError('NotFound', 'the server could not find the requested resource', {});
-

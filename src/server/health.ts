@@ -4,13 +4,32 @@ import type { Reply } from './exchange.ts';
 import type { Extension } from './extension.ts';
 import { metricsText } from './metrics.ts';
 
-const text = (content: string, type = 'text/plain; charset=utf-8'): Reply => ({ content, headers: { 'content-type': type } });
+const text = (content: string, type = 'text/plain; charset=utf-8'): Reply => ({
+  content,
+  headers: { 'content-type': type },
+});
 
 function versionInfo(gitVersion: string): object {
   const [major, minor] = gitVersion.slice(1).split('.');
   const platform = `${process.platform}/${process.arch === 'x64' ? 'amd64' : process.arch}`;
-  const build = { gitCommit: '', gitTreeState: 'clean', buildDate: '1970-01-01T00:00:00Z', goVersion: `node${process.versions.node}`, compiler: 'v8' };
-  return { major, minor, emulationMajor: major, emulationMinor: minor, minCompatibilityMajor: major, minCompatibilityMinor: String(Number(minor) - 1), gitVersion, ...build, platform };
+  const build = {
+    gitCommit: '',
+    gitTreeState: 'clean',
+    buildDate: '1970-01-01T00:00:00Z',
+    goVersion: `node${process.versions.node}`,
+    compiler: 'v8',
+  };
+  return {
+    major,
+    minor,
+    emulationMajor: major,
+    emulationMinor: minor,
+    minCompatibilityMajor: major,
+    minCompatibilityMinor: String(Number(minor) - 1),
+    gitVersion,
+    ...build,
+    platform,
+  };
 }
 
 /** The server listens only once it is ready, and every request has passed the store's barrier, so an answer means health. */

@@ -33,7 +33,10 @@ export class InProcessTransport implements Transport {
     if (!watch) throw badRequest(`${request.path} is not a watch`);
     const cleanUps: (() => void)[] = [];
     await new Promise<void>((resolve, reject) => {
-      const stop = watch({ send: (event) => onEvent(event), end: (error) => (error ? reject(asApiError(error)) : resolve()) });
+      const stop = watch({
+        send: (event) => onEvent(event),
+        end: (error) => (error ? reject(asApiError(error)) : resolve()),
+      });
       cleanUps.push(stop, onAbort(request.signal, resolve), onAbort(this.#server.signal, resolve));
     }).finally(() => cleanUps.forEach((cleanUp) => cleanUp()));
   }
@@ -46,7 +49,8 @@ export class InProcessTransport implements Transport {
     const { pending, log } = this.#server;
     signal?.throwIfAborted();
     const request: Request = {
-      method, path,
+      method,
+      path,
       query: searchParamsOf(query),
       headers: { 'content-type': contentType, accept, 'user-agent': 'pinnace' },
       body: () => Promise.resolve({ value: body }),

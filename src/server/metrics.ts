@@ -19,14 +19,29 @@ export class RequestCounts {
 /** In Prometheus' text format, under Kubernetes' names. */
 export function metricsText(server: Server): string {
   const { user, system } = process.cpuUsage();
-  const stored = [...server.store.counts()].map(([resource, count]): [string, number] => [`resource="${resource}"`, count]);
+  const stored = [...server.store.counts()].map(([resource, count]): [string, number] => [
+    `resource="${resource}"`,
+    count,
+  ]);
   const metric = (name: string, type: string, help: string, samples: Iterable<[string, number]>): string =>
-    [`# HELP ${name} ${help}`, `# TYPE ${name} ${type}`, ...[...samples].map(([labels, value]) => `${name}${labels && `{${labels}}`} ${value}`), ''].join('\n');
+    [
+      `# HELP ${name} ${help}`,
+      `# TYPE ${name} ${type}`,
+      ...[...samples].map(([labels, value]) => `${name}${labels && `{${labels}}`} ${value}`),
+      '',
+    ].join('\n');
   return [
-    metric('apiserver_request_total', 'counter', 'Requests answered over HTTP.', server.part(RequestCounts.create).samples),
+    metric(
+      'apiserver_request_total',
+      'counter',
+      'Requests answered over HTTP.',
+      server.part(RequestCounts.create).samples,
+    ),
     metric('apiserver_storage_objects', 'gauge', 'Stored objects.', stored),
     metric('process_cpu_seconds_total', 'counter', 'CPU time of the process.', [['', (user + system) / 1e6]]),
-    metric('process_resident_memory_bytes', 'gauge', 'Resident memory of the process.', [['', process.memoryUsage.rss()]]),
+    metric('process_resident_memory_bytes', 'gauge', 'Resident memory of the process.', [
+      ['', process.memoryUsage.rss()],
+    ]),
     metric('process_start_time_seconds', 'gauge', 'When the process started.', [['', performance.timeOrigin / 1000]]),
   ].join('');
 }

@@ -43,6 +43,7 @@ export function resourceOf(
     group,
     version,
     strategy,
+    deprecation: strategy.deprecation,
     collection: strategy.storage?.collection ?? qualifiedName(row.plural, group),
     get schema() {
       return (schema ??= schemaOf());

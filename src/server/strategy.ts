@@ -16,6 +16,8 @@ import type { At } from './validation/field-path.ts';
 export interface Strategy<T extends KubeObject = KubeObject> {
   /** The form of its names. A DNS subdomain if left out. */
   readonly name?: NameRule;
+  /** Sent as a Warning with every request. */
+  readonly deprecation?: string;
   /** Refuses a finalizer without a domain. */
   readonly strictFinalizers?: boolean;
   /** Runs several times in one write, so it must be idempotent. What it sets belongs to the writer. */

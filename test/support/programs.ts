@@ -6,7 +6,9 @@ import { promisify } from 'node:util';
 export const pinnace = join(import.meta.dirname, '../../bin/pinnace.js');
 
 export function findProgram(name: string) {
-  return [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin'].map((folder) => join(folder, name)).find((path) => existsSync(path));
+  return [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin']
+    .map((folder) => join(folder, name))
+    .find((path) => existsSync(path));
 }
 
 /** Why a test cannot run here, if it cannot. `sandbox` stands for running inside tools/sandbox. */
@@ -25,12 +27,18 @@ export function needs({ skip }: { skip: (reason: string) => void }, ...programs:
 
 /** Runs a program to its end, and gives its output. A failure throws with what it wrote to standard error. */
 export async function run(program: string, words: string[], { input = '', env = {}, cwd = process.cwd() } = {}) {
-  const running = promisify(execFile)(program, words, { env: { ...process.env, ...env }, cwd, maxBuffer: 1 << 28, timeout: 150_000 });
+  const running = promisify(execFile)(program, words, {
+    env: { ...process.env, ...env },
+    cwd,
+    maxBuffer: 1 << 28,
+    timeout: 150_000,
+  });
   running.child.stdin?.on('error', () => {}).end(input);
   return (await running).stdout;
 }
 
 /** kubectl for one cluster: `await kubectl('get', 'pods')`. */
 export function kubectlFor({ kubeconfigPath }: { kubeconfigPath: string }) {
-  return (...words: string[]) => run('kubectl', ['--kubeconfig', kubeconfigPath, '--cache-dir', `${kubeconfigPath}.cache`, ...words]);
+  return (...words: string[]) =>
+    run('kubectl', ['--kubeconfig', kubeconfigPath, '--cache-dir', `${kubeconfigPath}.cache`, ...words]);
 }

@@ -30,14 +30,21 @@ export function upstreamCommand(mode: 'api' | 'full' | 'node'): string {
 }
 
 /** `command` is for bash. It runs in the foreground with $DIR set, and writes $DIR/kubeconfig. */
-export async function startClusterProcess(command: string, dir: string = mkdtempSync(join(tmpdir(), 'cluster-'))): Promise<ClusterProcess> {
+export async function startClusterProcess(
+  command: string,
+  dir: string = mkdtempSync(join(tmpdir(), 'cluster-')),
+): Promise<ClusterProcess> {
   const [kubeconfigPath, logPath] = [join(dir, 'kubeconfig'), join(dir, 'stderr.log')];
   rmSync(kubeconfigPath, { force: true });
   // A file, because a full pipe would freeze the cluster while this process waits for a script.
   const logFile = openSync(logPath, 'w');
   const log = (): string => readFileSync(logPath, 'utf8');
   const began = performance.now();
-  const child = spawn('bash', ['-c', `exec ${command}`], { env: { ...process.env, DIR: dir }, detached: true, stdio: ['ignore', 'ignore', logFile] });
+  const child = spawn('bash', ['-c', `exec ${command}`], {
+    env: { ...process.env, DIR: dir },
+    detached: true,
+    stdio: ['ignore', 'ignore', logFile],
+  });
   closeSync(logFile);
   const pid = child.pid ?? Number.NaN;
   const exited = new Promise((resolve) => child.on('exit', resolve));

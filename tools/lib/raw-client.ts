@@ -1,5 +1,11 @@
 import { readFileSync } from 'node:fs';
-import { type ClientHttp2Session, type ClientHttp2Stream, connect, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http2';
+import {
+  type ClientHttp2Session,
+  type ClientHttp2Stream,
+  connect,
+  type IncomingHttpHeaders,
+  type OutgoingHttpHeaders,
+} from 'node:http2';
 import { Hopeless } from './until.ts';
 
 export interface RawReply {
@@ -17,28 +23,50 @@ export class RawClient {
   /** With `anonymous` it leaves out the kubeconfig's credentials. */
   constructor(kubeconfigPath: string, { anonymous = false } = {}) {
     const text = readFileSync(kubeconfigPath, 'utf8');
-    const field = (name: string): string | undefined => new RegExp(`[\\s{"]${name}"?:\\s*["']?([^\\s"',}]+)`).exec(text)?.[1];
-    const pem = (name: string): Buffer | undefined => (field(name) ? Buffer.from(field(name) ?? '', 'base64') : undefined);
+    const field = (name: string): string | undefined =>
+      new RegExp(`[\\s{"]${name}"?:\\s*["']?([^\\s"',}]+)`).exec(text)?.[1];
+    const pem = (name: string): Buffer | undefined =>
+      field(name) ? Buffer.from(field(name) ?? '', 'base64') : undefined;
     const server = field('server') ?? '';
-    if (!['127.0.0.1', 'localhost', '[::1]'].includes(new URL(server).hostname)) throw new Hopeless(`${server} is not on loopback`);
+    if (!['127.0.0.1', 'localhost', '[::1]'].includes(new URL(server).hostname))
+      throw new Hopeless(`${server} is not on loopback`);
     this.#authorization = field('token') && !anonymous ? { authorization: `Bearer ${field('token')}` } : {};
     const identity = anonymous ? {} : { cert: pem('client-certificate-data'), key: pem('client-key-data') };
-    this.#session = connect(server, { ca: pem('certificate-authority-data'), ...identity, maxSessionMemory: 1000, settings: { initialWindowSize: 1 << 22 } });
+    this.#session = connect(server, {
+      ca: pem('certificate-authority-data'),
+      ...identity,
+      maxSessionMemory: 1000,
+      settings: { initialWindowSize: 1 << 22 },
+    });
     this.#session.on('error', () => {}).on('connect', () => this.#session.setLocalWindowSize(1 << 26));
   }
 
   open(method: string, path: string, headers: OutgoingHttpHeaders = {}): ClientHttp2Stream {
-    const all = { ':method': method, ':path': path, 'user-agent': 'check', accept: 'application/json', ...this.#authorization, ...headers };
+    const all = {
+      ':method': method,
+      ':path': path,
+      'user-agent': 'check',
+      accept: 'application/json',
+      ...this.#authorization,
+      ...headers,
+    };
     return this.#session.request(all, { endStream: method === 'GET' });
   }
 
   /** A body that is not text or bytes is sent as JSON. */
   send(method: string, path: string, body?: unknown, headers: OutgoingHttpHeaders = {}): Promise<RawReply> {
     return new Promise((resolve, reject) => {
-      const stream = this.open(method, path, body === undefined ? headers : { 'content-type': 'application/json', ...headers });
+      const stream = this.open(
+        method,
+        path,
+        body === undefined ? headers : { 'content-type': 'application/json', ...headers },
+      );
       const chunks: Buffer[] = [];
       let head: IncomingHttpHeaders | undefined;
-      stream.on('response', (received) => (head = received)).on('data', (chunk: Buffer) => chunks.push(chunk)).on('error', reject);
+      stream
+        .on('response', (received) => (head = received))
+        .on('data', (chunk: Buffer) => chunks.push(chunk))
+        .on('error', reject);
       stream.on('close', () => {
         if (!head) return reject(new Error(`${method} ${path}: no response`));
         resolve({
@@ -52,7 +80,10 @@ export class RawClient {
           },
         });
       });
-      if (method !== 'GET') stream.end(typeof body === 'string' || body === undefined || Buffer.isBuffer(body) ? body : JSON.stringify(body));
+      if (method !== 'GET')
+        stream.end(
+          typeof body === 'string' || body === undefined || Buffer.isBuffer(body) ? body : JSON.stringify(body),
+        );
     });
   }
 

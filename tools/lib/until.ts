@@ -5,7 +5,11 @@ import { messageOf } from '../../src/base/errors.ts';
 export class Hopeless extends Error {}
 
 /** Asks again and again, as one must of another process, until the check gives a true value and throws nothing. */
-export async function until<T>(what: string, check: () => T | Promise<T>, { seconds = 60, everyMs = 5 } = {}): Promise<NonNullable<T>> {
+export async function until<T>(
+  what: string,
+  check: () => T | Promise<T>,
+  { seconds = 60, everyMs = 5 } = {},
+): Promise<NonNullable<T>> {
   let last = '';
   for (const deadline = performance.now() + seconds * 1000; performance.now() < deadline; await sleep(everyMs)) {
     try {
@@ -19,7 +23,11 @@ export async function until<T>(what: string, check: () => T | Promise<T>, { seco
   throw new Error(`timed out waiting for ${what}${last}`);
 }
 
-export async function inParallel(width: number, count: number, job: (index: number) => Promise<unknown>): Promise<void> {
+export async function inParallel(
+  width: number,
+  count: number,
+  job: (index: number) => Promise<unknown>,
+): Promise<void> {
   let next = 0;
   const worker = async (): Promise<void> => {
     while (next < count) await job(next++);

@@ -8,7 +8,9 @@ const patienceMs = 60_000;
 
 export async function down(flags: ClusterFlags): Promise<void> {
   const directory = existingDirectoryOf(flags);
-  console.log((await stopProcess(directory)) ? `Stopped. The data stays in ${directory.path}.` : 'The cluster is not running.');
+  console.log(
+    (await stopProcess(directory)) ? `Stopped. The data stays in ${directory.path}.` : 'The cluster is not running.',
+  );
 }
 
 /** Whether there was one to stop. */
@@ -18,7 +20,10 @@ export async function stopProcess(directory: DataDirectory): Promise<boolean> {
   process.kill(holder.pid, 'SIGTERM');
   // The end of a process that is not our child gives no event.
   for (const deadline = Date.now() + patienceMs; isAlive(holder) && holderOf(directory.path); await sleep(20)) {
-    if (Date.now() > deadline) throw new PinnaceError(`process ${holder.pid} has not stopped after ${patienceMs / 1000} s. See ${directory.log}, or kill it.`);
+    if (Date.now() > deadline)
+      throw new PinnaceError(
+        `process ${holder.pid} has not stopped after ${patienceMs / 1000} s. See ${directory.log}, or kill it.`,
+      );
   }
   return true;
 }

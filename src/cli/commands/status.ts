@@ -23,7 +23,10 @@ export async function status(flags: ClusterFlags): Promise<void> {
       ['Server', `https://127.0.0.1:${run.port}`],
       ['Kubeconfig', directory.kubeconfig],
       ['Runtime', run.runtime],
-      ['Nodes', `${nodes.filter((node) => isConditionTrue(node.status.conditions, 'Ready')).length} of ${nodes.length} ready`],
+      [
+        'Nodes',
+        `${nodes.filter((node) => isConditionTrue(node.status.conditions, 'Ready')).length} of ${nodes.length} ready`,
+      ],
       ['Pods', `${pods.filter(isPodReady).length} of ${pods.length} ready`],
     );
   }

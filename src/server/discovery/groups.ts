@@ -33,13 +33,24 @@ export function compareVersions(a: string, b: string): number {
 /** Kubernetes' own groups, then users' by name, then those that Pinnace adds, so that a user's short name wins. */
 export function servedGroups(server: Server): ServedGroup[] {
   const { all } = server.registry;
-  const local = [...groupBy(all, ({ apiVersion }) => apiVersion)].map(([apiVersion, resources]): ServedVersion => ({ apiVersion, resources }));
-  const remote = server.part(aggregatedVersions).list().filter(({ apiVersion }) => !local.some((version) => version.apiVersion === apiVersion));
+  const local = [...groupBy(all, ({ apiVersion }) => apiVersion)].map(([apiVersion, resources]): ServedVersion => ({
+    apiVersion,
+    resources,
+  }));
+  const remote = server
+    .part(aggregatedVersions)
+    .list()
+    .filter(({ apiVersion }) => !local.some((version) => version.apiVersion === apiVersion));
   const builtIn = [...new Set(builtInResources.map(({ apiVersion }) => splitApiVersion(apiVersion).group))];
   const rank = (name: string): number =>
-    builtIn.includes(name) ? builtIn.indexOf(name) : builtIn.length + Number(all.some(({ group, custom }) => group === name && !custom));
+    builtIn.includes(name)
+      ? builtIn.indexOf(name)
+      : builtIn.length + Number(all.some(({ group, custom }) => group === name && !custom));
   const versionOf = ({ apiVersion }: ServedVersion): string => splitApiVersion(apiVersion).version;
   return [...groupBy([...local, ...remote], ({ apiVersion }) => splitApiVersion(apiVersion).group)]
-    .map(([name, versions]) => ({ name, versions: versions.sort((a, b) => compareVersions(versionOf(a), versionOf(b))) }))
+    .map(([name, versions]) => ({
+      name,
+      versions: versions.sort((a, b) => compareVersions(versionOf(a), versionOf(b))),
+    }))
     .sort((a, b) => rank(a.name) - rank(b.name) || compareText(a.name, b.name));
 }

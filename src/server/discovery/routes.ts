@@ -22,38 +22,84 @@ export const discoveryRoutes: Extension = {
       return resources.length > 0 ? { value: resourceList({ apiVersion, resources }) } : undefined;
     }
     if (groupName) return groups[0] && { value: { kind: 'APIGroup', apiVersion: 'v1', ...groupOf(groups[0]) } };
-    const serverAddressByClientCIDRs = [{ clientCIDR: '0.0.0.0/0', serverAddress: request.headers[':authority'] ?? request.headers.host }];
-    const plain = core ? { kind: 'APIVersions', versions: ['v1'], serverAddressByClientCIDRs } : { kind: 'APIGroupList', apiVersion: 'v1', groups: groups.map(groupOf) };
+    const serverAddressByClientCIDRs = [
+      { clientCIDR: '0.0.0.0/0', serverAddress: request.headers[':authority'] ?? request.headers.host },
+    ];
+    const plain = core
+      ? { kind: 'APIVersions', versions: ['v1'], serverAddressByClientCIDRs }
+      : { kind: 'APIGroupList', apiVersion: 'v1', groups: groups.map(groupOf) };
     return aggregated(request, groups) ?? { value: plain };
   },
 };
 
 function rootPaths(groups: readonly ServedGroup[]): string[] {
-  const named = groups.filter(({ name }) => name).flatMap(({ name, versions }) => [name, ...versions.map(({ apiVersion }) => apiVersion)]);
-  const fixed = ['/api', '/api/v1', '/apis', '/healthz', '/livez', '/metrics', '/openapi/v2', '/openapi/v3', '/readyz', '/version'];
+  const named = groups
+    .filter(({ name }) => name)
+    .flatMap(({ name, versions }) => [name, ...versions.map(({ apiVersion }) => apiVersion)]);
+  const fixed = [
+    '/api',
+    '/api/v1',
+    '/apis',
+    '/healthz',
+    '/livez',
+    '/metrics',
+    '/openapi/v2',
+    '/openapi/v3',
+    '/readyz',
+    '/version',
+  ];
   return [...fixed, ...named.map((path) => `/apis/${path}`)].sort();
 }
 
 function groupOf({ name, versions }: ServedGroup): object {
-  const listed = versions.map(({ apiVersion }) => ({ groupVersion: apiVersion, version: splitApiVersion(apiVersion).version }));
+  const listed = versions.map(({ apiVersion }) => ({
+    groupVersion: apiVersion,
+    version: splitApiVersion(apiVersion).version,
+  }));
   return { name, versions: listed, preferredVersion: listed[0] };
 }
 
 const nonEmpty = (list: string[] | undefined): string[] | undefined => (list?.length ? list : undefined);
 
 function resourceList({ apiVersion, resources }: ServedVersion): object {
-  const rows = resources.flatMap(({ plural, singular, namespaced, kind, verbs, shortNames, categories, storageVersionHash, subresources }) => [
-    { name: plural, singularName: singular, namespaced, kind, verbs, shortNames: nonEmpty(shortNames), categories: nonEmpty(categories), storageVersionHash },
-    ...subresources.map((part) => {
-      const { group, version } = splitApiVersion(part.apiVersion ?? '');
-      return { name: `${plural}/${part.name}`, singularName: '', namespaced, group: group || undefined, version: version || undefined, kind: part.kind, verbs: part.verbs };
-    }),
-  ]);
-  return { kind: 'APIResourceList', apiVersion: apiVersion === 'v1' ? undefined : 'v1', groupVersion: apiVersion, resources: rows.sort((a, b) => compareText(a.name, b.name)) };
+  const rows = resources.flatMap(
+    ({ plural, singular, namespaced, kind, verbs, shortNames, categories, storageVersionHash, subresources }) => [
+      {
+        name: plural,
+        singularName: singular,
+        namespaced,
+        kind,
+        verbs,
+        shortNames: nonEmpty(shortNames),
+        categories: nonEmpty(categories),
+        storageVersionHash,
+      },
+      ...subresources.map((part) => {
+        const { group, version } = splitApiVersion(part.apiVersion ?? '');
+        return {
+          name: `${plural}/${part.name}`,
+          singularName: '',
+          namespaced,
+          group: group || undefined,
+          version: version || undefined,
+          kind: part.kind,
+          verbs: part.verbs,
+        };
+      }),
+    ],
+  );
+  return {
+    kind: 'APIResourceList',
+    apiVersion: apiVersion === 'v1' ? undefined : 'v1',
+    groupVersion: apiVersion,
+    resources: rows.sort((a, b) => compareText(a.name, b.name)),
+  };
 }
 
 function aggregated({ headers }: Request, groups: readonly ServedGroup[]): Reply | undefined {
-  const wanted = acceptedMedia(headers.accept).find(({ format, as, v }) => format && (!as || (as === 'APIGroupDiscoveryList' && v === 'v2')));
+  const wanted = acceptedMedia(headers.accept).find(
+    ({ format, as, v }) => format && (!as || (as === 'APIGroupDiscoveryList' && v === 'v2')),
+  );
   if (!wanted?.as) return undefined;
   const items = groups.map(({ name, versions }) => ({
     metadata: name ? { name } : {},
@@ -69,8 +115,22 @@ function aggregated({ headers }: Request, groups: readonly ServedGroup[]): Reply
   };
 }
 
-function aggregatedResource({ apiVersion, kind, plural, singular, namespaced, verbs, shortNames, categories, subresources }: ResourceRow): object {
-  const parts = subresources.map((part) => ({ subresource: part.name, responseKind: { ...splitApiVersion(part.apiVersion ?? apiVersion), kind: part.kind }, verbs: part.verbs }));
+function aggregatedResource({
+  apiVersion,
+  kind,
+  plural,
+  singular,
+  namespaced,
+  verbs,
+  shortNames,
+  categories,
+  subresources,
+}: ResourceRow): object {
+  const parts = subresources.map((part) => ({
+    subresource: part.name,
+    responseKind: { ...splitApiVersion(part.apiVersion ?? apiVersion), kind: part.kind },
+    verbs: part.verbs,
+  }));
   return {
     resource: plural,
     responseKind: { ...splitApiVersion(apiVersion), kind },

@@ -52,7 +52,8 @@ export class HttpFront {
       if (stream.destroyed || stream.closed || stream.headersSent) return undefined;
       stream.respond({ ...sent, ':status': status });
       // A client that is still sending a refused body is told to stop, once it has the refusal.
-      if (!stream.endAfterHeaders && !stream.readableEnded && status >= 400) stream.resume().once('finish', () => setImmediate(() => stream.close()));
+      if (!stream.endAfterHeaders && !stream.readableEnded && status >= 400)
+        stream.resume().once('finish', () => setImmediate(() => stream.close()));
       return stream.writableEnded ? undefined : stream;
     });
   }
@@ -85,13 +86,20 @@ export class HttpFront {
     try {
       const reply = await this.#answer(connection, request, warnings);
       if (socket && reply.upgrade) reply.upgrade(socket);
-      else if (socket && reply.watch) (await import('./web-socket.ts')).watchOverWebSocket(request, socket, reply.watch);
+      else if (socket && reply.watch)
+        (await import('./web-socket.ts')).watchOverWebSocket(request, socket, reply.watch);
       else await respond(request, reply, beginWithWarnings);
     } catch (error) {
       const refusal = asApiError(error, this.#server.log);
       const retryAfter = refusal.details?.retryAfterSeconds;
-      const reply = { status: refusal.code, value: refusal.toStatus(), headers: retryAfter ? { 'retry-after': String(retryAfter) } : {} };
-      await Promise.resolve().then(() => respond(request, reply, beginWithWarnings)).catch(() => request.bodyStream().destroy());
+      const reply = {
+        status: refusal.code,
+        value: refusal.toStatus(),
+        headers: retryAfter ? { 'retry-after': String(retryAfter) } : {},
+      };
+      await Promise.resolve()
+        .then(() => respond(request, reply, beginWithWarnings))
+        .catch(() => request.bodyStream().destroy());
     }
   }
 
@@ -116,7 +124,9 @@ function ignore(): void {}
 
 /** Node joins repeated headers with commas, which a group's name may have. These keep their values apart. */
 function headersOf({ headers, headersDistinct }: IncomingMessage): IncomingMessage['headers'] {
-  const repeated = Object.entries(headers['impersonate-user'] ? headersDistinct : {}).filter(([name]) => /^impersonate-(group|extra-)/.test(name));
+  const repeated = Object.entries(headers['impersonate-user'] ? headersDistinct : {}).filter(([name]) =>
+    /^impersonate-(group|extra-)/.test(name),
+  );
   return repeated.length > 0 ? { ...headers, ...Object.fromEntries(repeated) } : headers;
 }
 
@@ -131,7 +141,11 @@ function beginOn(response: ServerResponse): BeginResponse {
 
 function warningHeader(warnings: readonly string[]): Record<string, string[]> | undefined {
   if (warnings.length === 0) return undefined;
-  const texts = warnings.join('').length > maxWarningCharacters ? warnings.slice(0, 16).map((text) => text.slice(0, 256)) : warnings;
-  const quoted = (text: string): string => Buffer.from(text.replaceAll(/\p{Cc}/gu, ' ').replaceAll(/["\\]/g, '\\$&')).toString('latin1');
+  const texts =
+    warnings.join('').length > maxWarningCharacters
+      ? warnings.slice(0, 16).map((text) => text.slice(0, 256))
+      : warnings;
+  const quoted = (text: string): string =>
+    Buffer.from(text.replaceAll(/\p{Cc}/gu, ' ').replaceAll(/["\\]/g, '\\$&')).toString('latin1');
   return { warning: texts.map((text) => `299 - "${quoted(text)}"`) };
 }

@@ -4,7 +4,8 @@ import { type ApiError, apiError, badRequest } from '../../api/errors.ts';
 import type { Request } from '../exchange.ts';
 import { limits } from '../limits.ts';
 
-const tooLarge = (): ApiError => apiError('RequestEntityTooLarge', `Request entity too large: limit is ${limits.bodyBytes}`);
+const tooLarge = (): ApiError =>
+  apiError('RequestEntityTooLarge', `Request entity too large: limit is ${limits.bodyBytes}`);
 
 /** A request that came over HTTP/1.1 or HTTP/2. */
 export class HttpRequest implements Request {
@@ -62,7 +63,10 @@ export class HttpRequest implements Request {
         else chunks.push(chunk);
       };
       const cutOff = (): void => finish(badRequest('the request ended before its body did'));
-      const timeout = setTimeout(() => finish(apiError('Timeout', 'Timeout: the body of the request did not arrive')), limits.bodyMs);
+      const timeout = setTimeout(
+        () => finish(apiError('Timeout', 'Timeout: the body of the request did not arrive')),
+        limits.bodyMs,
+      );
       if (incoming.destroyed) cutOff();
       else incoming.on('data', collect).on('end', finish).on('close', cutOff);
     });

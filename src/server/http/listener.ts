@@ -27,13 +27,28 @@ export interface Listener {
 const windowBytes = 2 ** 20;
 
 /** TLS with HTTP/2 and HTTP/1.1. They are two servers, because Node's joint one puts a slow layer over HTTP/2. */
-export async function listen(front: HttpFront, { host, port, identity, clientAuthority }: ListenOptions): Promise<Listener> {
+export async function listen(
+  front: HttpFront,
+  { host, port, identity, clientAuthority }: ListenOptions,
+): Promise<Listener> {
   const http1 = createHttp1Server({ requestTimeout: 0 }, (request, response) => front.onRequest(request, response));
   http1.on('upgrade', (request, socket, head) => front.onUpgrade(request, socket, head));
-  const http2 = createHttp2Server({ maxSessionMemory: 256, settings: { maxConcurrentStreams: 4096, initialWindowSize: windowBytes } });
+  const http2 = createHttp2Server({
+    maxSessionMemory: 256,
+    settings: { maxConcurrentStreams: 4096, initialWindowSize: windowBytes },
+  });
 
   const tls = createTlsServer(
-    { cert: identity.certificate, key: identity.key, ca: clientAuthority, requestCert: true, rejectUnauthorized: false, ALPNProtocols: ['h2', 'http/1.1'], handshakeTimeout: 10_000, noDelay: true },
+    {
+      cert: identity.certificate,
+      key: identity.key,
+      ca: clientAuthority,
+      requestCert: true,
+      rejectUnauthorized: false,
+      ALPNProtocols: ['h2', 'http/1.1'],
+      handshakeTimeout: 10_000,
+      noDelay: true,
+    },
     (socket) => {
       const connection = front.connectionOf(socket);
       if (socket.alpnProtocol !== 'h2') return void http1.emit('connection', socket);

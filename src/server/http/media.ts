@@ -8,7 +8,12 @@ export interface Media {
   readonly q?: string;
 }
 
-const formats: Readonly<Record<string, Media['format']>> = { 'application/json': 'json', 'application/*': 'json', '*/*': 'json', 'application/yaml': 'yaml' };
+const formats: Readonly<Record<string, Media['format']>> = {
+  'application/json': 'json',
+  'application/*': 'json',
+  '*/*': 'json',
+  'application/yaml': 'yaml',
+};
 
 /** The entries of an Accept header, the most wanted first. */
 export function acceptedMedia(accept: string | undefined): Media[] {

@@ -22,9 +22,13 @@ export function respond(request: Request, reply: Reply, begin: BeginResponse): M
 
   const format = formatFor(request, status);
   if (format === 'yaml') {
-    return import('../../api/yaml.ts').then(({ formatYaml }) => send(request, status, { ...headers, 'content-type': 'application/yaml' }, [formatYaml(reply.value)], begin));
+    return import('../../api/yaml.ts').then(({ formatYaml }) =>
+      send(request, status, { ...headers, 'content-type': 'application/yaml' }, [formatYaml(reply.value)], begin),
+    );
   }
-  const pieces = /^(true|1)$/.test(request.query.get('pretty') ?? '') ? [pretty(reply.value)] : (reply.serialized?.() ?? [stringifyJson(reply.value)]);
+  const pieces = /^(true|1)$/.test(request.query.get('pretty') ?? '')
+    ? [pretty(reply.value)]
+    : (reply.serialized?.() ?? [stringifyJson(reply.value)]);
   return send(request, status, { 'content-type': 'application/json', ...headers }, pieces, begin, '\n');
 }
 
@@ -40,12 +44,20 @@ function pretty(value: unknown): string {
 function formatFor({ headers }: Request, status: number): 'json' | 'yaml' {
   if (headers.accept === 'application/json') return 'json';
   const format = acceptedMedia(headers.accept).find((media) => media.format)?.format;
-  if (!format && status < 300) throw apiError('NotAcceptable', 'only the following media types are accepted: application/json, application/yaml');
+  if (!format && status < 300)
+    throw apiError('NotAcceptable', 'only the following media types are accepted: application/json, application/yaml');
   return format ?? 'json';
 }
 
 /** A small body goes in one write. A large one goes piece by piece, as fast as the client reads. */
-function send(request: Request, status: number, headers: OutgoingHttpHeaders, body: Iterable<string | Uint8Array>, begin: BeginResponse, ending = ''): void {
+function send(
+  request: Request,
+  status: number,
+  headers: OutgoingHttpHeaders,
+  body: Iterable<string | Uint8Array>,
+  begin: BeginResponse,
+  ending = '',
+): void {
   const pieces = body[Symbol.iterator]();
   const first: (string | Uint8Array)[] = [];
   let length = 0;
@@ -54,7 +66,9 @@ function send(request: Request, status: number, headers: OutgoingHttpHeaders, bo
     if (next.done) {
       const [only] = first;
       const whole = only instanceof Uint8Array ? only : `${(first as string[]).join('')}${ending}`;
-      return void begin(status, { ...headers, 'content-length': Buffer.byteLength(whole) })?.end(request.method === 'HEAD' ? undefined : whole);
+      return void begin(status, { ...headers, 'content-length': Buffer.byteLength(whole) })?.end(
+        request.method === 'HEAD' ? undefined : whole,
+      );
     }
     first.push(next.value);
     length += next.value.length;
@@ -67,7 +81,10 @@ function send(request: Request, status: number, headers: OutgoingHttpHeaders, bo
   }
   const source = Readable.from(all(), { highWaterMark: 1 });
   if (!/\bgzip\b/.test(String(request.headers['accept-encoding']))) return pipe([source], begin(status, headers));
-  pipe([source, createGzip({ level: 1 })], begin(status, { ...headers, 'content-encoding': 'gzip', vary: 'Accept-Encoding' }));
+  pipe(
+    [source, createGzip({ level: 1 })],
+    begin(status, { ...headers, 'content-encoding': 'gzip', vary: 'Accept-Encoding' }),
+  );
 }
 
 function pipe(streams: Readable[], response: Writable | undefined): void {

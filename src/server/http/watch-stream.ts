@@ -10,7 +10,11 @@ const charactersPerWrite = 256 * 1024;
  * One line for each event, and one write for the events of a commit. A watcher that falls too far behind is ended, and
  * resumes from its last event. What was there at the start does not count against it.
  */
-export function sendWatch(start: NonNullable<Reply['watch']>, response: Writable | undefined, { lineByLine = false } = {}): void {
+export function sendWatch(
+  start: NonNullable<Reply['watch']>,
+  response: Writable | undefined,
+  { lineByLine = false } = {},
+): void {
   if (!response) return;
   let lines: string[] = [];
   let unsent = 0;
@@ -20,7 +24,8 @@ export function sendWatch(start: NonNullable<Reply['watch']>, response: Writable
 
   const flush = (): void => {
     let count = 0;
-    for (let size = 0; count < lines.length && size < (lineByLine ? 1 : charactersPerWrite); count++) size += lines[count]?.length ?? 0;
+    for (let size = 0; count < lines.length && size < (lineByLine ? 1 : charactersPerWrite); count++)
+      size += lines[count]?.length ?? 0;
     const text = lines.splice(0, count).join('');
     unsent -= text.length;
     if (text) return void response.write(text, (error) => error ?? flush());

@@ -5,15 +5,25 @@ import type { Reply, Request } from '../exchange.ts';
 import { sendWatch } from './watch-stream.ts';
 
 /** Completes the handshake, with `protocol` as the chosen one. A bad handshake is answered, and `use` is not called. */
-export function acceptWebSocket({ headers }: Request, socket: Duplex, protocol: string | undefined, use: (webSocket: WebSocket) => void): void {
+export function acceptWebSocket(
+  { headers }: Request,
+  socket: Duplex,
+  protocol: string | undefined,
+  use: (webSocket: WebSocket) => void,
+): void {
   // `ws` refuses protocol names with a slash, which port-forward has, so it does not get to see them.
   const { 'sec-websocket-protocol': _, ...rest } = headers;
   const server = new WebSocketServer({ noServer: true, maxPayload: 4 * 2 ** 20, clientTracking: false });
   server.on('headers', (lines) => protocol && lines.push(`Sec-WebSocket-Protocol: ${protocol}`));
-  server.handleUpgrade({ method: 'GET', headers: rest, socket } as IncomingMessage, socket, Buffer.of(), (webSocket) => {
-    webSocket.on('error', () => webSocket.terminate());
-    use(webSocket);
-  });
+  server.handleUpgrade(
+    { method: 'GET', headers: rest, socket } as IncomingMessage,
+    socket,
+    Buffer.of(),
+    (webSocket) => {
+      webSocket.on('error', () => webSocket.terminate());
+      use(webSocket);
+    },
+  );
 }
 
 export function offeredProtocols({ headers }: Request): string[] {

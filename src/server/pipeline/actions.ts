@@ -16,7 +16,15 @@ export async function act(request: Request, call: Call, action: Action): Promise
 export async function connect(request: Request, call: Call, connector: Connector, rest: string): Promise<Reply> {
   if (call.subresource !== 'log') {
     const object = connectOptions(call, rest);
-    const admission: AdmissionRequest = { call, operation: 'CONNECT', name: call.name, object, old: undefined, options: () => undefined, normalize: () => object };
+    const admission: AdmissionRequest = {
+      call,
+      operation: 'CONNECT',
+      name: call.name,
+      object,
+      old: undefined,
+      options: () => undefined,
+      normalize: () => object,
+    };
     await runAdmission('mutate', admission);
     await runAdmission('validate', admission);
   }
@@ -26,7 +34,9 @@ export async function connect(request: Request, call: Call, connector: Connector
 /** The query as the object that admission sees, such as PodExecOptions. */
 function connectOptions({ resource, subresource, query }: Call, path: string): KubeObject {
   const kind = resource.subresources.find(({ name }) => name === subresource)?.kind ?? '';
-  const flags = ['stdin', 'stdout', 'stderr', 'tty'].filter((name) => /^(true|1)$/.test(query.get(name) ?? '')).map((name) => [name, true] as const);
+  const flags = ['stdin', 'stdout', 'stderr', 'tty']
+    .filter((name) => /^(true|1)$/.test(query.get(name) ?? ''))
+    .map((name) => [name, true] as const);
   const fields = {
     ...Object.fromEntries(flags),
     container: query.get('container') ?? undefined,

@@ -5,9 +5,16 @@ import { type Form, normalize } from './decode.ts';
 import { optionsOf } from './options.ts';
 import { areValidOwners, withOwners } from './owners.ts';
 
-export function admissionOfWrite(call: Call, form: Form, object: KubeObject, old: Shared | undefined): AdmissionRequest {
+export function admissionOfWrite(
+  call: Call,
+  form: Form,
+  object: KubeObject,
+  old: Shared | undefined,
+): AdmissionRequest {
   return {
-    call, object, old,
+    call,
+    object,
+    old,
     operation: old ? 'UPDATE' : 'CREATE',
     name: call.name || (object.metadata.name ?? ''),
     options: () => optionsOf(call, old ? 'UpdateOptions' : 'CreateOptions'),
@@ -29,6 +36,8 @@ export async function mutate(call: Call, form: Form, object: KubeObject, old: Sh
   await runAdmission('mutate', request);
   const mutated = request.object ?? object;
   if (mutated.metadata.managedFields === owners || areValidOwners(mutated.metadata.managedFields ?? [])) return mutated;
-  call.warn('.metadata.managedFields was in an invalid state after admission; this could be caused by an outdated mutating admission controller');
+  call.warn(
+    '.metadata.managedFields was in an invalid state after admission; this could be caused by an outdated mutating admission controller',
+  );
   return withOwners(mutated, owners);
 }

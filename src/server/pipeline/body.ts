@@ -19,7 +19,10 @@ const protobuf = 'application/vnd.kubernetes.protobuf';
 const utf8 = new TextDecoder();
 
 export function unsupportedMediaType(accepted: readonly string[]): ApiError {
-  return apiError('UnsupportedMediaType', `the body of the request was in an unknown format - accepted media types include: ${accepted.join(', ')}`);
+  return apiError(
+    'UnsupportedMediaType',
+    `the body of the request was in an unknown format - accepted media types include: ${accepted.join(', ')}`,
+  );
 }
 
 /** An object in JSON, YAML or, where there is a schema with field numbers, protobuf. */
@@ -31,7 +34,10 @@ export async function readObjectBody(request: Request, schema: StructSchema | un
 
   const [bytes, { openEnvelope }] = await Promise.all([request.body(), import('../../api/protobuf.ts')]);
   try {
-    return { value: Buffer.isBuffer(bytes) ? (bytes.length > 0 ? openEnvelope(bytes).decode(schema) : undefined) : bytes.value, duplicates: [] };
+    return {
+      value: Buffer.isBuffer(bytes) ? (bytes.length > 0 ? openEnvelope(bytes).decode(schema) : undefined) : bytes.value,
+      duplicates: [],
+    };
   } catch (error) {
     throw badRequest(`the protobuf body cannot be read: ${messageOf(error)}`);
   }
@@ -51,9 +57,11 @@ export async function readTextBody(request: Request, format: 'json' | 'yaml'): P
   }
 }
 
-const unreadable = (format: string) => (error: unknown): never => {
-  throw badRequest(`the ${format.toUpperCase()} body cannot be read: ${messageOf(error).split('\n')[0]}`);
-};
+const unreadable =
+  (format: string) =>
+  (error: unknown): never => {
+    throw badRequest(`the ${format.toUpperCase()} body cannot be read: ${messageOf(error).split('\n')[0]}`);
+  };
 
 async function fromYaml(text: string): Promise<Body> {
   const { parseYaml } = await import('../../api/yaml.ts');

@@ -22,7 +22,9 @@ export function formOf({ resource, subresource }: Call): Form {
 
 /** A copy in canonical form. Throws TypeMismatch. */
 export function canonicalCopy(form: Form, value: unknown, unknownFields?: string[]): KubeObject {
-  const copy = form.custom ? form.custom.prune(value, unknownFields ?? []) : canonicalize(form.schema, value, unknownFields);
+  const copy = form.custom
+    ? form.custom.prune(value, unknownFields ?? [])
+    : canonicalize(form.schema, value, unknownFields);
   return copy as KubeObject;
 }
 
@@ -37,14 +39,21 @@ export function normalize(form: Form, value: unknown, unknownFields?: string[]):
 export async function readObject(request: Request, call: Call, form: Form): Promise<KubeObject> {
   const body = await readObjectBody(request, form.custom ? undefined : form.schema);
   const { version } = splitApiVersion(form.apiVersion);
-  const object = decode(call, form, body, (problem) => badRequest(`${form.kind} in version "${version}" cannot be handled as a ${form.kind}: ${problem}`));
+  const object = decode(call, form, body, (problem) =>
+    badRequest(`${form.kind} in version "${version}" cannot be handled as a ${form.kind}: ${problem}`),
+  );
   if (call.name && call.verb === 'update') checkName(object, call);
   placeInNamespace(object, call);
   return object;
 }
 
 /** Honours `fieldValidation`. `refuse` gives the error for a value that does not fit. */
-export function decode(call: Call, form: Form, { value, duplicates }: Body, refuse: (problem: string) => ApiError): KubeObject {
+export function decode(
+  call: Call,
+  form: Form,
+  { value, duplicates }: Body,
+  refuse: (problem: string) => ApiError,
+): KubeObject {
   if (!isObject(value)) throw refuse(value === undefined ? 'the body is empty' : 'the body is not an object');
   const unknownFields: string[] = [];
   let object: KubeObject;
@@ -54,7 +63,10 @@ export function decode(call: Call, form: Form, { value, duplicates }: Body, refu
     throw error instanceof TypeMismatch ? refuse(error.message) : error;
   }
 
-  const problems = [...duplicates, ...unknownFields.slice(0, 100).map((path) => `unknown field ${JSON.stringify(path)}`)];
+  const problems = [
+    ...duplicates,
+    ...unknownFields.slice(0, 100).map((path) => `unknown field ${JSON.stringify(path)}`),
+  ];
   const mode = problems.length > 0 ? call.query.get('fieldValidation') : 'Ignore';
   if (mode === 'Strict') throw refuse(`strict decoding error: ${problems.join(', ')}`);
   if (mode !== 'Ignore') for (const problem of problems) call.warn(problem);
@@ -65,17 +77,28 @@ function withIdentity(value: JsonObject, { apiVersion, kind, custom }: Form): Js
   if (value.apiVersion === apiVersion && value.kind === kind) return value;
   if (custom && !value.kind) throw badRequest(`Object 'Kind' is missing in the body`);
   // Evictions are still sent in the beta version, which has the same fields.
-  if ((value.apiVersion || custom) && value.apiVersion !== apiVersion && !(kind === 'Eviction' && value.apiVersion === 'policy/v1beta1')) {
-    throw badRequest(`the API version in the data (${JSON.stringify(value.apiVersion)}) does not match the expected API version (${apiVersion})`);
+  if (
+    (value.apiVersion || custom) &&
+    value.apiVersion !== apiVersion &&
+    !(kind === 'Eviction' && value.apiVersion === 'policy/v1beta1')
+  ) {
+    throw badRequest(
+      `the API version in the data (${JSON.stringify(value.apiVersion)}) does not match the expected API version (${apiVersion})`,
+    );
   }
-  if (value.kind && value.kind !== kind && !custom) throw badRequest(`${JSON.stringify(value.kind)} cannot be handled as a ${kind}`);
+  if (value.kind && value.kind !== kind && !custom)
+    throw badRequest(`${JSON.stringify(value.kind)} cannot be handled as a ${kind}`);
   // Validation reports the wrong kind of a custom resource.
   return { ...value, apiVersion, kind: custom ? value.kind : kind };
 }
 
 export function checkName({ metadata }: KubeObject, { name }: Call): void {
   if (metadata.name === name) return;
-  throw badRequest(metadata.name ? `the name of the object (${metadata.name}) does not match the name on the URL (${name})` : 'name must be provided');
+  throw badRequest(
+    metadata.name
+      ? `the name of the object (${metadata.name}) does not match the name on the URL (${name})`
+      : 'name must be provided',
+  );
 }
 
 export function placeInNamespace({ metadata }: KubeObject, { namespace }: Call): void {

@@ -26,7 +26,8 @@ export async function deleteOne(request: Request, given: Call): Promise<Reply> {
   const options = await readOptions(request, given);
   const call = { ...given, dryRun: Boolean(options.dryRun) };
   const { entry, gone } = await deleteObject(call, options);
-  if (!gone || call.resource.strategy.returnsDeleted) return presentOne(request, call, entry, !gone && options.orphanDependents === false ? 202 : 200);
+  if (!gone || call.resource.strategy.returnsDeleted)
+    return presentOne(request, call, entry, !gone && options.orphanDependents === false ? 202 : 200);
   const details = { ...detailsOf(call.resource, call.name), uid: entry.object.metadata.uid };
   return { value: { kind: 'Status', apiVersion: 'v1', metadata: {}, status: 'Success', details } satisfies Status };
 }
@@ -35,7 +36,9 @@ export async function deleteCollection(request: Request, given: Call): Promise<R
   const options = await readOptions(request, given);
   const page = await selectEntries(given);
   const deleteEntry = ({ object }: Entry): Promise<unknown> =>
-    deleteObject({ ...given, dryRun: Boolean(options.dryRun), name: object.metadata.name }, options).catch(ignoring('NotFound'));
+    deleteObject({ ...given, dryRun: Boolean(options.dryRun), name: object.metadata.name }, options).catch(
+      ignoring('NotFound'),
+    );
   for (let start = 0; start < page.entries.length; start += deletionsAtOnce) {
     await Promise.all(page.entries.slice(start, start + deletionsAtOnce).map(deleteEntry));
   }
@@ -54,14 +57,20 @@ async function readOptions(request: Request, { query }: Call): Promise<DeleteOpt
   try {
     // Kubernetes ignores the query when there is a body. A dry run that deletes is the one surprise that we do not copy.
     const dryRun = query.has('dryRun') ? { dryRun: query.getAll('dryRun') } : {};
-    options = canonicalize(schema, isObject(value) || value === undefined ? { ...dryRun, ...(value ?? inQuery) } : value) as DeleteOptions;
+    options = canonicalize(
+      schema,
+      isObject(value) || value === undefined ? { ...dryRun, ...(value ?? inQuery) } : value,
+    ) as DeleteOptions;
   } catch (error) {
     throw error instanceof TypeMismatch ? badRequest(error.message) : error;
   }
   checkOptions('DeleteOptions', (at) => {
     const { propagationPolicy, orphanDependents, dryRun = [] } = options;
     if (propagationPolicy !== undefined && orphanDependents !== undefined) {
-      at.child('propagationPolicy').invalid(propagationPolicy, 'orphanDependents and deletionPropagation cannot be both set');
+      at.child('propagationPolicy').invalid(
+        propagationPolicy,
+        'orphanDependents and deletionPropagation cannot be both set',
+      );
     }
     at.child('propagationPolicy').oneOf(propagationPolicy, ['Foreground', 'Background', 'Orphan', 'nil']);
     checkDryRun(dryRun, at);
@@ -78,12 +87,22 @@ export async function deleteObject(call: Call, options: DeleteOptions): Promise<
     const current = await oneInVersion(resource, stored);
     const old = current.object;
     checkPreconditions(call, old, options);
-    const admission: AdmissionRequest = { call, operation: 'DELETE', name: call.name, object: undefined, old, options: () => options, normalize: (value) => normalize(resource, value) };
+    const admission: AdmissionRequest = {
+      call,
+      operation: 'DELETE',
+      name: call.name,
+      object: undefined,
+      old,
+      options: () => options,
+      normalize: (value) => normalize(resource, value),
+    };
     await runAdmission('mutate', admission);
     await runAdmission('validate', admission);
 
     const marked = markedForDeletion(call, old, options, server.clock.now());
-    const isHeld = Boolean(marked.metadata.finalizers?.length || marked.metadata.deletionGracePeriodSeconds || strategy.isHeld?.(marked));
+    const isHeld = Boolean(
+      marked.metadata.finalizers?.length || marked.metadata.deletionGracePeriodSeconds || strategy.isHeld?.(marked),
+    );
     // Watchers of a gracefully deleted kind see the mark even when no time is left.
     const mustMark = (isHeld || strategy.gracePeriod) && !equal(marked, old);
     const entry = mustMark ? await put(call, canonicalCopy(resource, marked), stored) : current;
@@ -94,18 +113,26 @@ export async function deleteObject(call: Call, options: DeleteOptions): Promise<
 }
 
 function checkPreconditions({ resource, name }: Call, { metadata }: Shared, { preconditions }: DeleteOptions): void {
-  for (const [field, label] of [['uid', 'UID'], ['resourceVersion', 'ResourceVersion']] as const) {
+  for (const [field, label] of [
+    ['uid', 'UID'],
+    ['resourceVersion', 'ResourceVersion'],
+  ] as const) {
     const wanted = preconditions?.[field];
     if (wanted === undefined || wanted === metadata[field]) continue;
     const guess = field === 'uid' ? 'deleted and then recreated' : 'modified';
-    throw conflict({ group: resource.group, plural: resource.kind }, name, `the ${label} in the precondition (${wanted}) does not match the ${label} in record (${metadata[field]}). The object might have been ${guess}`);
+    throw conflict(
+      { group: resource.group, plural: resource.kind },
+      name,
+      `the ${label} in the precondition (${wanted}) does not match the ${label} in record (${metadata[field]}). The object might have been ${guess}`,
+    );
   }
 }
 
 function markedForDeletion(call: Call, old: Shared, options: DeleteOptions, now: number): KubeObject {
   const { strategy } = call.resource;
   const metadata: ObjectMeta = { ...(old as KubeObject).metadata };
-  const requested = options.gracePeriodSeconds !== undefined && options.gracePeriodSeconds < 0 ? 1 : options.gracePeriodSeconds;
+  const requested =
+    options.gracePeriodSeconds !== undefined && options.gracePeriodSeconds < 0 ? 1 : options.gracePeriodSeconds;
   const graceBefore = metadata.deletionGracePeriodSeconds ?? 0;
   if (metadata.deletionTimestamp && graceBefore > 0) {
     // A grace period that runs can only be shortened.
@@ -128,7 +155,11 @@ function markedForDeletion(call: Call, old: Shared, options: DeleteOptions, now:
 }
 
 /** The garbage collector reads the propagation policy from the finalizers. */
-function finalizersFor(finalizers: string[], { propagationPolicy, orphanDependents }: DeleteOptions, { propagation }: Strategy): string[] {
+function finalizersFor(
+  finalizers: string[],
+  { propagationPolicy, orphanDependents }: DeleteOptions,
+  { propagation }: Strategy,
+): string[] {
   if (propagation === 'unsupported') return finalizers;
   const isPolicy = (name: string): boolean => Object.values(policyFinalizers).includes(name);
   const policy = orphanDependents === undefined ? propagationPolicy : orphanDependents ? 'Orphan' : 'Background';

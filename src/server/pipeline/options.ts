@@ -5,7 +5,11 @@ import type { Request } from '../exchange.ts';
 import { type At, collectCauses } from '../validation/field-path.ts';
 
 const maxManagerLength = 128;
-const kinds: Readonly<Record<string, string>> = { create: 'CreateOptions', update: 'UpdateOptions', patch: 'PatchOptions' };
+const kinds: Readonly<Record<string, string>> = {
+  create: 'CreateOptions',
+  update: 'UpdateOptions',
+  patch: 'PatchOptions',
+};
 
 export function mediaTypeOf({ headers }: Request): string {
   return headers['content-type']?.split(';')[0]?.trim().toLowerCase() || 'application/json';
@@ -29,9 +33,11 @@ export function checkWriteOptions(request: Request, verb: string): void {
     if (manager.length > maxManagerLength) at.child('fieldManager').tooLong(maxManagerLength);
     if (/\p{C}/u.test(manager)) at.child('fieldManager').invalid(manager, 'must have only printable characters');
     checkDryRun(query.getAll('dryRun'), at);
-    if (query.has('fieldValidation')) at.child('fieldValidation').oneOf(query.get('fieldValidation') ?? '', ['', 'Ignore', 'Strict', 'Warn']);
+    if (query.has('fieldValidation'))
+      at.child('fieldValidation').oneOf(query.get('fieldValidation') ?? '', ['', 'Ignore', 'Strict', 'Warn']);
     if (verb !== 'patch') return;
-    if (mediaTypeOf(request) === 'application/apply-patch+yaml') at.child('fieldManager').present(manager, 'is required for apply patch');
+    if (mediaTypeOf(request) === 'application/apply-patch+yaml')
+      at.child('fieldManager').present(manager, 'is required for apply patch');
     else if (query.has('force')) at.child('force').forbidden('may not be specified for non-apply patch');
   });
 }
@@ -43,5 +49,11 @@ export function managerOf({ query, headers }: Request): string {
 /** As admission webhooks and policies see them. */
 export function optionsOf({ query, dryRun }: Call, kind: string): object {
   const [fieldManager, fieldValidation] = [query.get('fieldManager'), query.get('fieldValidation')];
-  return { kind, apiVersion: 'meta.k8s.io/v1', ...(dryRun && { dryRun: ['All'] }), ...(fieldManager && { fieldManager }), ...(fieldValidation && { fieldValidation }) };
+  return {
+    kind,
+    apiVersion: 'meta.k8s.io/v1',
+    ...(dryRun && { dryRun: ['All'] }),
+    ...(fieldManager && { fieldManager }),
+    ...(fieldValidation && { fieldValidation }),
+  };
 }

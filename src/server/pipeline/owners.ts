@@ -3,8 +3,23 @@ import { ApiError } from '../../api/errors.ts';
 import type { KubeObject, Shared } from '../../api/kind.ts';
 import { findMisfit } from '../../api/ownership/check-applied.ts';
 import { pathsClaimed, pathsGained } from '../../api/ownership/compare.ts';
-import { difference, type FieldSet, fieldSetOf, isFieldSet, leaf, withinTrees, withoutTrees } from '../../api/ownership/field-set.ts';
-import { applyConfiguration, type Conflict, conflictError, type Owners, ownersAfterUpdate, type Writer } from '../../api/ownership/managed-fields.ts';
+import {
+  difference,
+  type FieldSet,
+  fieldSetOf,
+  isFieldSet,
+  leaf,
+  withinTrees,
+  withoutTrees,
+} from '../../api/ownership/field-set.ts';
+import {
+  applyConfiguration,
+  type Conflict,
+  conflictError,
+  type Owners,
+  ownersAfterUpdate,
+  type Writer,
+} from '../../api/ownership/managed-fields.ts';
 import { timestamp } from '../../api/time.ts';
 import { getOrCreate } from '../../base/collections.ts';
 import { clone, equal, type Frozen, type JsonObject, parseJson, stringifyJson, valueAt } from '../../base/json.ts';
@@ -27,7 +42,10 @@ function rulesOf({ server, resource }: Call): Rules {
   let rules = cache.get(resource);
   if (!rules) {
     const empty = { apiVersion: resource.apiVersion, kind: resource.kind, metadata: {} };
-    cache.set(resource, (rules = { blank: resource.custom ? empty : canonicalCopy(resource, empty), ownable: new Map() }));
+    cache.set(
+      resource,
+      (rules = { blank: resource.custom ? empty : canonicalCopy(resource, empty), ownable: new Map() }),
+    );
   }
   return rules;
 }
@@ -36,7 +54,8 @@ function ownableBy({ strategy, subresources }: Resource, subresource: string): W
   const part = strategy.parts?.[subresource];
   const owned = fieldSetOf(subresource === 'scale' ? [strategy.scale?.path.join('.') ?? ''] : (part?.owned ?? []));
   if (owned) return (fields) => withinTrees(fields, owned);
-  const byDefault = subresource === 'status' ? ['spec'] : subresources.some(({ name }) => name === 'status') ? ['status'] : [];
+  const byDefault =
+    subresource === 'status' ? ['spec'] : subresources.some(({ name }) => name === 'status') ? ['status'] : [];
   const unowned = fieldSetOf((subresource ? part?.unowned : strategy.unowned) ?? byDefault);
   return (fields) => withoutTrees(fields, unowned);
 }
@@ -44,7 +63,14 @@ function ownableBy({ strategy, subresources }: Resource, subresource: string): W
 function writerOf(call: Call): Writer {
   const { resource, subresource, manager, server } = call;
   const ownable = getOrCreate(rulesOf(call).ownable, subresource, () => ownableBy(resource, subresource));
-  return { schema: resource.schema, apiVersion: resource.apiVersion, manager, subresource, ownable, time: timestamp(server.clock.now()) };
+  return {
+    schema: resource.schema,
+    apiVersion: resource.apiVersion,
+    manager,
+    subresource,
+    ownable,
+    time: timestamp(server.clock.now()),
+  };
 }
 
 export function withOwners<T extends Frozen<KubeObject>>(object: T, owners: Owners | undefined): T {
@@ -53,8 +79,13 @@ export function withOwners<T extends Frozen<KubeObject>>(object: T, owners: Owne
 }
 
 export function areValidOwners(owners: Owners): boolean {
-  return owners.every(({ operation, apiVersion, fieldsType, fieldsV1 }) =>
-    (operation === 'Apply' || operation === 'Update') && apiVersion && fieldsType === 'FieldsV1' && isFieldSet(fieldsV1 ?? leaf));
+  return owners.every(
+    ({ operation, apiVersion, fieldsType, fieldsV1 }) =>
+      (operation === 'Apply' || operation === 'Update') &&
+      apiVersion &&
+      fieldsType === 'FieldsV1' &&
+      isFieldSet(fieldsV1 ?? leaf),
+  );
 }
 
 /** A caller may set the owners of the main resource, or clear them with one empty entry. */
@@ -70,7 +101,10 @@ export function trackOwners(call: Call, object: KubeObject, old: Shared | undefi
   const owners = ownersToStartFrom(call, object, old);
   const bare = withOwners(object, undefined);
   if (old && owners.length === 0) return bare;
-  return withOwners(bare, ownersAfterUpdate(owners, old ? withOwners(old, undefined) : rulesOf(call).blank, bare, writerOf(call)));
+  return withOwners(
+    bare,
+    ownersAfterUpdate(owners, old ? withOwners(old, undefined) : rulesOf(call).blank, bare, writerOf(call)),
+  );
 }
 
 /** Server-side apply. The result is not yet canonical, and shares parts with both arguments. */
@@ -79,14 +113,22 @@ export function applyTo(call: Call, old: Shared | undefined, configuration: Json
   const misfit = findMisfit(writer.schema, configuration);
   if (misfit) {
     const { group, version, kind } = call.resource;
-    throw new ApiError({ code: 500, message: `failed to create typed patch object (${call.namespace}/${call.name}; ${group}/${version}, Kind=${kind}): ${misfit}` });
+    throw new ApiError({
+      code: 500,
+      message: `failed to create typed patch object (${call.namespace}/${call.name}; ${group}/${version}, Kind=${kind}): ${misfit}`,
+    });
   }
 
   const { blank } = rulesOf(call);
   const live = old ? withOwners(old, undefined) : blank;
-  const before = old?.metadata.managedFields ?? ownersAfterUpdate([], blank, live, { ...writer, manager: 'before-first-apply' });
+  const before =
+    old?.metadata.managedFields ?? ownersAfterUpdate([], blank, live, { ...writer, manager: 'before-first-apply' });
   const { object, owners, conflicts } = applyConfiguration(before, live, configuration, writer);
-  const standing = force ? [] : call.manager === 'kubectl' ? notFromClientSideApply(conflicts, live, writer) : conflicts;
+  const standing = force
+    ? []
+    : call.manager === 'kubectl'
+      ? notFromClientSideApply(conflicts, live, writer)
+      : conflicts;
   if (standing.length > 0) throw conflictError(standing);
 
   const applied = withOwners(object as KubeObject, owners);
@@ -94,7 +136,11 @@ export function applyTo(call: Call, old: Shared | undefined, configuration: Json
 }
 
 /** kubectl takes over without force what its own client-side apply set, and nobody has changed since. */
-function notFromClientSideApply(conflicts: readonly Conflict[], live: Frozen<KubeObject>, { schema }: Writer): readonly Conflict[] {
+function notFromClientSideApply(
+  conflicts: readonly Conflict[],
+  live: Frozen<KubeObject>,
+  { schema }: Writer,
+): readonly Conflict[] {
   let unchanged: FieldSet | undefined;
   try {
     const lastApplied = parseJson(live.metadata.annotations?.[lastAppliedKey] ?? '');

@@ -24,7 +24,10 @@ const patchers: Readonly<Record<string, Patcher>> = {
   'application/json-patch+json': (target, operations) => {
     if (!isList(operations)) throw badRequest('a JSON patch must be a list of operations');
     if (operations.length > limits.patchOperations) {
-      throw apiError('RequestEntityTooLarge', `Request entity too large: The allowed maximum operations in a JSON patch is ${limits.patchOperations}, got ${operations.length}`);
+      throw apiError(
+        'RequestEntityTooLarge',
+        `Request entity too large: The allowed maximum operations in a JSON patch is ${limits.patchOperations}, got ${operations.length}`,
+      );
     }
     try {
       return applyJsonPatch(target, operations);
@@ -45,7 +48,9 @@ function asObject(patch: unknown): JsonObject {
 export async function patch(request: Request, call: Call): Promise<Reply> {
   const type = mediaTypeOf(request);
   const form = formOf(call);
-  const accepted = [...Object.keys(patchers), applyType].filter((name) => name !== strategicType || !call.resource.custom);
+  const accepted = [...Object.keys(patchers), applyType].filter(
+    (name) => name !== strategicType || !call.resource.custom,
+  );
   if (!accepted.includes(type)) throw unsupportedMediaType(accepted);
   const patcher = patchers[type];
   const body = await readTextBody(request, patcher ? 'json' : 'yaml');
@@ -67,15 +72,27 @@ function apply(request: Request, call: Call, form: Form, body: Body): Promise<Re
     throw badRequest(`invalid object type: ${given}; expected ${form.apiVersion}, Kind=${form.kind}`);
   }
   if (valueAt(configuration, ['metadata', 'managedFields'])) throw badRequest('metadata.managedFields must be nil');
-  if (body.duplicates.length > 0 && call.query.get('fieldValidation') === 'Strict') throw badRequest(`error strict decoding YAML: ${body.duplicates.join(', ')}`);
+  if (body.duplicates.length > 0 && call.query.get('fieldValidation') === 'Strict')
+    throw badRequest(`error strict decoding YAML: ${body.duplicates.join(', ')}`);
 
   const forParent = async (old: Shared): Promise<JsonObject> => {
-    const scale = decode(call, form, { value: applyMergePatch(scaleOf(call, old), configuration), duplicates: [] }, badRequest);
+    const scale = decode(
+      call,
+      form,
+      { value: applyMergePatch(scaleOf(call, old), configuration), duplicates: [] },
+      badRequest,
+    );
     return { ...(await admitScale(call, old, scale)), apiVersion, kind };
   };
   return editObject(request, call, true, async (old) => {
-    const value = applyTo(call, old, old && call.subresource === 'scale' ? await forParent(old) : configuration, flagIn(call.query, 'force'));
-    const unfit = (problem: string): ApiError => new ApiError({ code: 500, message: `failed to convert new object to proper version: ${problem}` });
+    const value = applyTo(
+      call,
+      old,
+      old && call.subresource === 'scale' ? await forParent(old) : configuration,
+      flagIn(call.query, 'force'),
+    );
+    const unfit = (problem: string): ApiError =>
+      new ApiError({ code: 500, message: `failed to convert new object to proper version: ${problem}` });
     return placed(call, decode(call, call.resource, { ...body, value }, unfit));
   });
 }
@@ -87,5 +104,7 @@ function placed(call: Call, object: KubeObject): KubeObject {
 }
 
 function unfitPatch(problem: string): ApiError {
-  return invalid({ group: '', kind: '' }, '', [{ reason: 'FieldValueInvalid', message: `Invalid value: ${problem}`, field: 'patch' }]);
+  return invalid({ group: '', kind: '' }, '', [
+    { reason: 'FieldValueInvalid', message: `Invalid value: ${problem}`, field: 'patch' },
+  ]);
 }

@@ -15,7 +15,9 @@ import { checkListOptions, requestedRevision } from './versions.ts';
 export async function get(request: Request, call: Call): Promise<Reply> {
   const { resource } = call;
   requestedRevision(call);
-  const entry = resource.strategy.compute ? (await computed(call)).find(({ key }) => key === keyOf(call)) : await oneInVersion(resource, getStored(call));
+  const entry = resource.strategy.compute
+    ? (await computed(call)).find(({ key }) => key === keyOf(call))
+    : await oneInVersion(resource, getStored(call));
   if (!entry) throw notFound(resource, call.name);
   return call.subresource === 'scale' ? scaleReply(call, entry.object) : presentOne(request, call, entry);
 }
@@ -37,12 +39,14 @@ interface Cursor {
   readonly start: string;
 }
 
-const encodeCursor = ({ rv, start }: Cursor): string => Buffer.from(JSON.stringify({ v: 'meta.k8s.io/v1', rv, start })).toString('base64url');
+const encodeCursor = ({ rv, start }: Cursor): string =>
+  Buffer.from(JSON.stringify({ v: 'meta.k8s.io/v1', rv, start })).toString('base64url');
 
 function decodeCursor(token: string): Cursor {
   try {
     const cursor: unknown = JSON.parse(Buffer.from(token, 'base64url').toString());
-    if (isObject(cursor) && typeof cursor.rv === 'number' && typeof cursor.start === 'string') return { rv: cursor.rv, start: cursor.start };
+    if (isObject(cursor) && typeof cursor.rv === 'number' && typeof cursor.start === 'string')
+      return { rv: cursor.rv, start: cursor.start };
   } catch {
     // Refused below, like any other text that is not a token of ours.
   }
@@ -53,7 +57,12 @@ class ExpiredCursor extends ApiError {
   readonly #next: string;
 
   constructor(next: string) {
-    super({ code: 410, reason: 'Expired', message: 'The provided continue parameter is too old to display a consistent list result. Start a new list, or go on with the token in this response.' });
+    super({
+      code: 410,
+      reason: 'Expired',
+      message:
+        'The provided continue parameter is too old to display a consistent list result. Start a new list, or go on with the token in this response.',
+    });
     this.#next = next;
   }
 
@@ -67,14 +76,16 @@ export async function selectEntries(call: Call): Promise<Page> {
   const { query, resource, server } = call;
   checkListOptions(call);
   const selection = selectionOf(call);
-  if (resource.strategy.compute) return { metadata: {}, entries: (await computed(call)).filter(({ object }) => selection?.(object) ?? true) };
+  if (resource.strategy.compute)
+    return { metadata: {}, entries: (await computed(call)).filter(({ object }) => selection?.(object) ?? true) };
 
   const requested = requestedRevision(call);
   const token = query.get('continue');
   if (token && requested > 0) throw badRequest('specifying resource version is not allowed when using continue');
   const cursor = token ? decodeCursor(token) : undefined;
   const limit = Number(query.get('limit') ?? 0);
-  if (!Number.isInteger(limit)) throw badRequest(`limit must be a whole number, not ${JSON.stringify(query.get('limit'))}`);
+  if (!Number.isInteger(limit))
+    throw badRequest(`limit must be a whole number, not ${JSON.stringify(query.get('limit'))}`);
   const match = query.get('resourceVersionMatch');
   const exact = cursor?.rv ?? (match === 'Exact' || (!match && limit > 0) ? requested : 0);
   const revision = exact > 0 ? Math.min(exact, server.store.revision) : server.store.revision;
@@ -93,7 +104,8 @@ export async function selectEntries(call: Call): Promise<Page> {
   while (next < snapshot.length && entries.length < pageSize) {
     const chunk = snapshot.slice(next, next + pageSize - entries.length);
     next += chunk.length;
-    for (const entry of await inVersion(resource, chunk)) if (!selection || selection(entry.object)) entries.push(entry);
+    for (const entry of await inVersion(resource, chunk))
+      if (!selection || selection(entry.object)) entries.push(entry);
   }
 
   const metadata: ListMeta = { resourceVersion: String(revision) };

@@ -14,7 +14,11 @@ export function scaleOf(call: Call, parent: Shared): KubeObject {
   const rule = call.resource.strategy.scale;
   const { name, namespace, uid, resourceVersion, creationTimestamp } = parent.metadata;
   const replicas = valueAt(parent, rule?.path ?? []) as number | undefined;
-  const scale = Scale.of({ metadata: { name, namespace, uid, resourceVersion, creationTimestamp }, spec: { replicas }, status: rule?.status(parent) });
+  const scale = Scale.of({
+    metadata: { name, namespace, uid, resourceVersion, creationTimestamp },
+    spec: { replicas },
+    status: rule?.status(parent),
+  });
   return canonicalCopy(formOf(call), scale);
 }
 

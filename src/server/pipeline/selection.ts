@@ -13,7 +13,11 @@ const commonFields: Readonly<Record<string, (object: Shared) => string | undefin
 
 /** What a call's selectors ask for, in the resource's own version. Undefined if that is everything. */
 export function selectionOf({ query, resource, name }: Call): Selection | undefined {
-  const labels = parseLabelSelector(query.get('labelSelector') ?? '').map((requirement): Selection => (object) => meetsRequirement(requirement, object.metadata.labels));
+  const labels = parseLabelSelector(query.get('labelSelector') ?? '').map(
+    (requirement): Selection =>
+      (object) =>
+        meetsRequirement(requirement, object.metadata.labels),
+  );
   const fields = parseFieldSelector(query.get('fieldSelector') ?? '').map(({ field, equals, value }): Selection => {
     const read = getOwn(commonFields, field) ?? getOwn(resource.strategy.fields, field);
     if (!read) throw badRequest(`field label not supported: ${field}`);

@@ -11,7 +11,9 @@ import type { Resource } from '../registry.ts';
 export function inVersion({ strategy }: Resource, entries: readonly Entry[]): MaybePromise<readonly Entry[]> {
   const converted = strategy.storage?.fromStored(entries.map(({ object }) => object));
   const pair = (objects: readonly Frozen<KubeObject>[]): Entry[] =>
-    entries.map((entry, index) => (objects[index] === entry.object ? entry : new Entry(entry.key, entry.revision, objects[index] as Shared)));
+    entries.map((entry, index) =>
+      objects[index] === entry.object ? entry : new Entry(entry.key, entry.revision, objects[index] as Shared),
+    );
   if (!converted) return entries;
   return converted instanceof Promise ? converted.then(pair) : pair(converted);
 }
@@ -31,7 +33,11 @@ export function getStored(call: Call): Entry {
 }
 
 /** A compare-and-swap against `old`. Undefined means that another write came first. A dry run stores nothing. */
-export async function put({ server, resource, dryRun }: Call, object: KubeObject, old: Entry | undefined): Promise<Entry | undefined> {
+export async function put(
+  { server, resource, dryRun }: Call,
+  object: KubeObject,
+  old: Entry | undefined,
+): Promise<Entry | undefined> {
   const { collection, strategy } = resource;
   const key = keyOf(object.metadata);
   const expected = old?.revision ?? 0;
@@ -45,7 +51,12 @@ export async function put({ server, resource, dryRun }: Call, object: KubeObject
 export async function remove(call: Call, old: Entry): Promise<Entry | undefined> {
   const { server, resource, dryRun } = call;
   if (dryRun) return old;
-  const commit = await server.store.write({ collection: resource.collection, key: old.key, object: undefined, expected: old.revision });
+  const commit = await server.store.write({
+    collection: resource.collection,
+    key: old.key,
+    object: undefined,
+    expected: old.revision,
+  });
   if (commit) await resource.strategy.removed?.(old.object, call);
   return commit && Entry.stamped(old.key, commit.revision, old.object);
 }

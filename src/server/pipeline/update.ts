@@ -22,16 +22,32 @@ export async function editObject(request: Request, call: Call, mayCreate: boolea
     if (stored) {
       const { object: old } = await oneInVersion(resource, stored);
       const entry = await updateObject(call, await edit(old), stored, old);
-      if (entry) return call.subresource === 'scale' ? scaleReply(call, entry.object) : presentOne(request, call, entry);
+      if (entry)
+        return call.subresource === 'scale' ? scaleReply(call, entry.object) : presentOne(request, call, entry);
       continue;
     }
     if (!mayCreate || call.subresource) throw notFound(resource, call.name);
     const { user, namespace, name } = call;
     const { group, version, plural } = resource;
-    mustBeAllowed(server, { user, verb: 'create', path: request.path, group, version, plural, subresource: '', namespace, name });
+    mustBeAllowed(server, {
+      user,
+      verb: 'create',
+      path: request.path,
+      group,
+      version,
+      plural,
+      subresource: '',
+      namespace,
+      name,
+    });
     try {
       const object = await edit(undefined);
-      if (object.metadata.uid) throw conflict(resource, name, `uid mismatch: the provided object specified UID ${object.metadata.uid}, and no existing object was found`);
+      if (object.metadata.uid)
+        throw conflict(
+          resource,
+          name,
+          `uid mismatch: the provided object specified UID ${object.metadata.uid}, and no existing object was found`,
+        );
       delete object.metadata.resourceVersion;
       return await presentOne(request, call, await createObject(call, object), 201);
     } catch (error) {
@@ -45,8 +61,16 @@ export async function update(request: Request, call: Call): Promise<Reply> {
   const { uid } = given.metadata;
   return editObject(request, call, call.resource.strategy.createsOnUpdate === true, async (old) => {
     if (old && uid && uid !== old.metadata.uid) {
-      throw conflict(call.resource, call.name, `Precondition failed: UID in precondition: ${uid}, UID in object meta: ${old.metadata.uid}`);
+      throw conflict(
+        call.resource,
+        call.name,
+        `Precondition failed: UID in precondition: ${uid}, UID in object meta: ${old.metadata.uid}`,
+      );
     }
-    return trackOwners(call, old && call.subresource === 'scale' ? await withScale(call, old, clone(given)) : clone(given), old);
+    return trackOwners(
+      call,
+      old && call.subresource === 'scale' ? await withScale(call, old, clone(given)) : clone(given),
+      old,
+    );
   });
 }

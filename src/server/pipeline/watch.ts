@@ -20,7 +20,12 @@ export function watch(request: Request, call: Call): Reply {
   checkListOptions(call);
   const timeoutSeconds = Number(call.query.get('timeoutSeconds') ?? 0);
   if (!Number.isInteger(timeoutSeconds)) throw badRequest('timeoutSeconds must be a whole number');
-  const plan: WatchPlan = { selection: selectionOf(call), view: viewOf(request), from: requestedRevision(call), timeoutSeconds };
+  const plan: WatchPlan = {
+    selection: selectionOf(call),
+    view: viewOf(request),
+    from: requestedRevision(call),
+    timeoutSeconds,
+  };
   return { watch: (sink) => new Watch(call, plan, sink).start() };
 }
 
@@ -65,7 +70,10 @@ class Watch {
     const sendsPresent = streamsList || (from === 0 && !query.has('sendInitialEvents'));
     const revision = sendsPresent || from === 0 ? store.revision : from;
 
-    if (sendsPresent) this.#inOrder(store.list(resource.collection, namespace), (entries) => entries.forEach((entry) => this.#report(entry, undefined, revision)));
+    if (sendsPresent)
+      this.#inOrder(store.list(resource.collection, namespace), (entries) =>
+        entries.forEach((entry) => this.#report(entry, undefined, revision)),
+      );
     if (streamsList && bookmarks) this.#bookmark({ 'k8s.io/initial-events-end': 'true' });
     this.#cleanUps.push(
       store.watch(resource.collection, revision, (change) => this.#onChange(change)),
@@ -105,8 +113,13 @@ class Watch {
   #bookmark(annotations?: Record<string, string>): void {
     const { resource, server } = this.#call;
     const { revision } = server.store;
-    const object = { kind: resource.kind, apiVersion: resource.apiVersion, metadata: { resourceVersion: String(revision), ...(annotations && { annotations }) } };
-    if (revision >= this.#plan.from && this.#plan.view?.as !== 'Table') this.#inOrder([], () => this.#send('BOOKMARK', new Entry('', revision, object as Shared)));
+    const object = {
+      kind: resource.kind,
+      apiVersion: resource.apiVersion,
+      metadata: { resourceVersion: String(revision), ...(annotations && { annotations }) },
+    };
+    if (revision >= this.#plan.from && this.#plan.view?.as !== 'Table')
+      this.#inOrder([], () => this.#send('BOOKMARK', new Entry('', revision, object as Shared)));
   }
 
   #send(type: WatchEvent['type'], entry: Entry): void {
@@ -127,7 +140,9 @@ class Watch {
     };
     const running = this.#line ? this.#line.then(step) : step();
     if (!running) return;
-    const line = this.#call.server.pending.track('converting for a watch', running).catch((error: unknown) => this.#end(error));
+    const line = this.#call.server.pending
+      .track('converting for a watch', running)
+      .catch((error: unknown) => this.#end(error));
     this.#line = line;
     void line.then(() => this.#line === line && (this.#line = undefined));
   }

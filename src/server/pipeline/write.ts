@@ -21,7 +21,13 @@ const hasStatus = ({ subresources }: Resource): boolean => subresources.some(({ 
 export async function createObject(call: Call, given: KubeObject): Promise<Entry> {
   const { server, resource } = call;
   const { strategy } = resource;
-  for (const field of ['uid', 'creationTimestamp', 'deletionTimestamp', 'deletionGracePeriodSeconds', 'selfLink'] as const) {
+  for (const field of [
+    'uid',
+    'creationTimestamp',
+    'deletionTimestamp',
+    'deletionGracePeriodSeconds',
+    'selfLink',
+  ] as const) {
     if (given.metadata[field] !== undefined) given.metadata[field] = undefined;
   }
   let object = await mutate(call, resource, given, undefined);
@@ -39,12 +45,14 @@ export async function createObject(call: Call, given: KubeObject): Promise<Entry
 
   const entry = await holdingReservations(call, object, undefined, async () => {
     object = await checked(call, normalize(resource, object), undefined);
-    if (object.metadata.resourceVersion && !call.dryRun) throw new ApiError({ code: 500, message: 'resourceVersion should not be set on objects to be created' });
+    if (object.metadata.resourceVersion && !call.dryRun)
+      throw new ApiError({ code: 500, message: 'resourceVersion should not be set on objects to be created' });
     return put(call, object, undefined);
   });
   if (entry) return entry;
   const taken = alreadyExists(resource, metadata.name ?? '');
-  if (findStored({ ...call, name: metadata.name ?? '' })?.object.metadata.deletionTimestamp) taken.message = `object is being deleted: ${taken.message}`;
+  if (findStored({ ...call, name: metadata.name ?? '' })?.object.metadata.deletionTimestamp)
+    taken.message = `object is being deleted: ${taken.message}`;
   throw taken;
 }
 
@@ -58,7 +66,12 @@ function freeName(call: Call, prefix: string): string {
  * Stores `given` in place of `stored`, whose object in this version is `old`. Undefined means that another write came
  * first. A write that changes nothing stores nothing.
  */
-export async function updateObject(call: Call, given: KubeObject, stored: Entry, old: Shared): Promise<Entry | undefined> {
+export async function updateObject(
+  call: Call,
+  given: KubeObject,
+  stored: Entry,
+  old: Shared,
+): Promise<Entry | undefined> {
   const { resource, subresource } = call;
   const { strategy } = resource;
   let object = subresource === 'scale' ? given : await mutate(call, resource, given, old);
@@ -72,7 +85,11 @@ export async function updateObject(call: Call, given: KubeObject, stored: Entry,
 
   return holdingReservations(call, object, old, async () => {
     object = normalize(resource, object);
-    if (strategy.generation && subresource !== 'status' && !equal(strategy.generation(object), strategy.generation(old))) {
+    if (
+      strategy.generation &&
+      subresource !== 'status' &&
+      !equal(strategy.generation(object), strategy.generation(old))
+    ) {
       object.metadata.generation = (old.metadata.generation ?? 0) + 1;
     }
     await checked(call, object, old);
@@ -86,14 +103,23 @@ export async function updateObject(call: Call, given: KubeObject, stored: Entry,
 
 function checkVersion({ resource, name }: Call, metadata: ObjectMeta, old: Shared): void {
   if (!metadata.resourceVersion && resource.strategy.needsVersionToUpdate) {
-    const cause = { reason: 'FieldValueInvalid', message: 'Invalid value: 0: must be specified for an update', field: 'metadata.resourceVersion' };
+    const cause = {
+      reason: 'FieldValueInvalid',
+      message: 'Invalid value: 0: must be specified for an update',
+      field: 'metadata.resourceVersion',
+    };
     throw invalid({ group: resource.group, kind: resource.plural }, name, [cause]);
   }
-  if ((metadata.resourceVersion ||= old.metadata.resourceVersion) !== old.metadata.resourceVersion) throw staleVersion(resource, name);
+  if ((metadata.resourceVersion ||= old.metadata.resourceVersion) !== old.metadata.resourceVersion)
+    throw staleVersion(resource, name);
 }
 
 export function staleVersion(resource: Resource, name: string): ApiError {
-  return conflict(resource, name, 'the object has been modified; please apply your changes to the latest version and try again');
+  return conflict(
+    resource,
+    name,
+    'the object has been modified; please apply your changes to the latest version and try again',
+  );
 }
 
 function keepSystemFields(metadata: ObjectMeta, old: Frozen<ObjectMeta>): void {
@@ -110,7 +136,12 @@ function keepField(object: KubeObject, old: Shared, field: 'spec' | 'status'): v
   else (object as UntypedObject)[field] = clone(value);
 }
 
-async function holdingReservations(call: Call, object: KubeObject, old: Shared | undefined, write: () => Promise<Entry | undefined>): Promise<Entry | undefined> {
+async function holdingReservations(
+  call: Call,
+  object: KubeObject,
+  old: Shared | undefined,
+  write: () => Promise<Entry | undefined>,
+): Promise<Entry | undefined> {
   const { strategy } = call.resource;
   if (!strategy.reserve || call.subresource) return write();
   const settle = await strategy.reserve(object, old, call);
@@ -139,7 +170,8 @@ async function checked(call: Call, object: KubeObject, old: Shared | undefined):
   }
   if (at.causes.length > 0) throw invalid(resource, object.metadata.name ?? '', at.causes);
 
-  for (const warning of (part && old ? part.warnings?.(object, old) : strategy.warnings?.(object, old)) ?? []) call.warn(warning);
+  for (const warning of (part && old ? part.warnings?.(object, old) : strategy.warnings?.(object, old)) ?? [])
+    call.warn(warning);
   if (subresource !== 'scale') await runAdmission('validate', admissionOfWrite(call, resource, object, old));
   return object;
 }
@@ -149,7 +181,9 @@ function checkFinalizerNames(call: Call, object: KubeObject, old: Shared | undef
     const lenient = new FieldPath([]);
     validateFinalizerName(name, call.resource.strategy.strictFinalizers ? at.item(index) : lenient);
     if (call.resource.custom && lenient.causes.length > 0 && !old?.metadata.finalizers?.includes(name)) {
-      call.warn(`metadata.finalizers: "${name}": prefer a domain-qualified finalizer name to avoid accidental conflicts with other finalizer writers`);
+      call.warn(
+        `metadata.finalizers: "${name}": prefer a domain-qualified finalizer name to avoid accidental conflicts with other finalizer writers`,
+      );
     }
   });
 }
@@ -157,11 +191,19 @@ function checkFinalizerNames(call: Call, object: KubeObject, old: Shared | undef
 /** Whether this update lets go of an object that was waiting to be deleted. */
 function isReleased({ strategy }: Resource, object: KubeObject, old: Shared): boolean {
   const { deletionTimestamp, deletionGracePeriodSeconds } = old.metadata;
-  return Boolean(deletionTimestamp) && !deletionGracePeriodSeconds && !object.metadata.finalizers?.length && !strategy.isHeld?.(object);
+  return (
+    Boolean(deletionTimestamp) &&
+    !deletionGracePeriodSeconds &&
+    !object.metadata.finalizers?.length &&
+    !strategy.isHeld?.(object)
+  );
 }
 
 function isUnchanged({ custom }: Resource, object: KubeObject, old: Shared, stored: Entry): boolean {
-  const timeless = ({ metadata, ...rest }: Frozen<KubeObject>): object[] => [rest, { ...metadata, managedFields: metadata.managedFields?.map((entry) => ({ ...entry, time: '' })) }];
+  const timeless = ({ metadata, ...rest }: Frozen<KubeObject>): object[] => [
+    rest,
+    { ...metadata, managedFields: metadata.managedFields?.map((entry) => ({ ...entry, time: '' })) },
+  ];
   // Writing a custom resource back as it is moves it to the storage version, which is how migrations work.
   if (custom?.storedAs && custom.storedAs !== stored.object.apiVersion) return false;
   return equal(timeless(object), timeless(old));
