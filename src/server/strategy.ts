@@ -1,4 +1,5 @@
 // A kind is a row of the generated table and a strategy. The pipeline does the rest.
+import type { Status } from '../api/generated/meta-v1.ts';
 import type { Complete, Kind, KubeObject, Shared } from '../api/kind.ts';
 import type { NameRule } from '../api/names.ts';
 import type { MaybePromise } from '../base/collections.ts';
@@ -74,7 +75,7 @@ export interface Strategy<T extends KubeObject = KubeObject> {
   readonly storage?: StorageForm<T>;
 
   /** For a kind that is not stored: answers a create, after admission and validation. */
-  review?(object: Complete<T>, call: Call): MaybePromise<T>;
+  review?(object: Complete<T>, call: Call): MaybePromise<T | Status>;
   /** For a kind that is not stored: its objects now, for get and list. */
   compute?(call: Call): MaybePromise<T[]>;
 }

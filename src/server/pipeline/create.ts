@@ -15,12 +15,13 @@ export async function create(request: Request, call: Call): Promise<Reply> {
   return presentOne(request, call, await createObject(call, object), 201);
 }
 
-async function review(call: Call, given: KubeObject): Promise<KubeObject> {
+async function review(call: Call, given: KubeObject): Promise<unknown> {
   const { resource } = call;
   const object = await mutate(call, resource, given, undefined);
   const at = new FieldPath([]) as At<KubeObject>;
   await resource.strategy.validate?.(object, at, undefined, call);
   if (at.causes.length > 0) throw invalid(resource, '', at.causes);
   await runAdmission('validate', admissionOfWrite(call, resource, object, undefined));
-  return canonicalCopy(resource, await resource.strategy.review?.(object, call));
+  const answer = await resource.strategy.review?.(object, call);
+  return answer?.kind === 'Status' ? answer : canonicalCopy(resource, answer);
 }

@@ -96,8 +96,11 @@ export async function deleteObject(call: Call, options: DeleteOptions): Promise<
       options: () => options,
       normalize: (value) => normalize(resource, value),
     };
-    await runAdmission('mutate', admission);
-    await runAdmission('validate', admission);
+    // An eviction has been admitted as what it is.
+    if (!call.subresource) {
+      await runAdmission('mutate', admission);
+      await runAdmission('validate', admission);
+    }
 
     const marked = markedForDeletion(call, old, options, server.clock.now());
     const isHeld = Boolean(
@@ -112,7 +115,11 @@ export async function deleteObject(call: Call, options: DeleteOptions): Promise<
   }
 }
 
-function checkPreconditions({ resource, name }: Call, { metadata }: Shared, { preconditions }: DeleteOptions): void {
+export function checkPreconditions(
+  { resource, name }: Call,
+  { metadata }: Shared,
+  { preconditions }: DeleteOptions,
+): void {
   for (const [field, label] of [
     ['uid', 'UID'],
     ['resourceVersion', 'ResourceVersion'],

@@ -9,11 +9,14 @@ import { cronJob } from './batch/cron-job.ts';
 import { job } from './batch/job.ts';
 import { disruptionBudget } from './disruption-budget.ts';
 import { podTemplate } from './pod-template.ts';
+import { binding, bindPod } from './pod/binding.ts';
+import { evictPod } from './pod/eviction.ts';
 import { pod } from './pod/pod.ts';
 
 export const workloadKinds: Extension = {
   kinds: [
     pod,
+    binding,
     podTemplate,
     replicationController,
     deployment,
@@ -27,4 +30,5 @@ export const workloadKinds: Extension = {
     autoscalerV1,
     disruptionBudget,
   ],
+  actions: { 'pods/binding': bindPod, 'pods/eviction': evictPod },
 };
