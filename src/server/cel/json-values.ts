@@ -2,7 +2,7 @@
 import { getOwn, isList, isObject, type JsonObject } from '../../base/json.ts';
 import { durationOfSchema, timestampOfSchema } from './library/time.ts';
 import { dyn, parameterOf, type Type } from './types.ts';
-import { fail, Mapping, type Value } from './values.ts';
+import { Mapping, type Value } from './values.ts';
 
 export function fromJson(json: unknown, type: Type = dyn): Value {
   if (isObject(json)) return new JsonMapping(json, type);
@@ -18,10 +18,11 @@ export function fromJson(json: unknown, type: Type = dyn): Value {
   return typeof json === 'boolean' ? json : null;
 }
 
+/** A malformed time stays a string, for which a rule then finds no overload. */
 function fromText(text: string, { name }: Type): Value {
   if (name === 'bytes') return Buffer.from(text, 'base64');
-  if (name === 'duration') return durationOfSchema(text) ?? fail(`Invalid duration ${text}`);
-  if (name === 'timestamp') return timestampOfSchema(text) ?? fail(`Invalid date-time formatted string ${text}`);
+  if (name === 'duration') return durationOfSchema(text) ?? text;
+  if (name === 'timestamp') return timestampOfSchema(text) ?? text;
   return text;
 }
 

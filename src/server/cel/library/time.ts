@@ -1,3 +1,5 @@
+import { utcOffsetIn } from '../../../api/cron.ts';
+import { messageOf } from '../../../base/errors.ts';
 import { parseDuration } from '../../../api/time.ts';
 import { isDate, isDateTime, parseLooseDuration } from '../../custom/time-formats.ts';
 import { Boxed, type Counted, fail, int } from '../values.ts';
@@ -22,7 +24,7 @@ function parseTimestamp(text: string): Counted | undefined {
   const [fraction = ''] = /\.\d+/.exec(text) ?? [];
   const ms = isDateTime(text) ? Date.parse(text.replace(fraction, '').toUpperCase()) : Number.NaN;
   if (Number.isNaN(ms)) return undefined;
-  return timestamp(BigInt(ms) * nanosPerMs + BigInt(fraction.slice(1, 10).padEnd(9, '0')));
+  return new Boxed('timestamp', BigInt(ms) * nanosPerMs + BigInt(fraction.slice(1, 10).padEnd(9, '0')));
 }
 
 export const durationOfSchema = (text: string): Counted | undefined => durationOfMs(parseLooseDuration(text));
@@ -43,17 +45,13 @@ export function formatSeconds({ content }: Counted): string {
 }
 
 /** Of a zone such as `+02:00` or `Europe/Paris`, at one moment. */
-function offsetMs(zone: string, ms: number): number {
-  const [, sign, hours = 0, minutes = 0] =
-    /([-+]?)(\d+):(\d+)/.exec(zone.includes(':') ? zone : zoneName(zone, ms)) ?? [];
-  return (sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
-}
-
-function zoneName(timeZone: string, ms: number): string {
+function offsetMinutes(zone: string, ms: number): number {
+  const [, sign, hours, minutes] = /^([-+]?)(\d+):(\d+)$/.exec(zone) ?? [];
+  if (hours) return (sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes));
   try {
-    return new Intl.DateTimeFormat('en', { timeZone, timeZoneName: 'longOffset' }).format(ms);
-  } catch {
-    return fail(`unknown time zone ${timeZone}`);
+    return utcOffsetIn(zone)(ms);
+  } catch (error) {
+    return fail(messageOf(error));
   }
 }
 
@@ -73,7 +71,7 @@ const calendarFields: Readonly<Record<string, (date: Date) => number>> = {
 const calendar = forEachOf(Object.keys(calendarFields), (name) => {
   const read = ({ content }: Counted, zone?: string): bigint => {
     const ms = Number(floorDivide(content, nanosPerMs));
-    return BigInt(calendarFields[name]?.(new Date(ms + (zone ? offsetMs(zone, ms) : 0))) ?? 0);
+    return BigInt(calendarFields[name]?.(new Date(ms + (zone ? offsetMinutes(zone, ms) * 60_000 : 0))) ?? 0);
   };
   return { [`<timestamp>.${name}(): int`]: read, [`<timestamp>.${name}(string): int`]: read };
 });

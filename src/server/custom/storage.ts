@@ -1,0 +1,56 @@
+// Between the version that a caller uses and the one in which an object is stored.
+import type { KubeObject, Shared } from '../../api/kind.ts';
+import type { MaybePromise } from '../../base/collections.ts';
+import { equal, type Frozen, type JsonObject } from '../../base/json.ts';
+import type { Server } from '../server.ts';
+import type { StorageForm } from '../strategy.ts';
+import { convertByWebhook } from './conversion-webhook.ts';
+import { applyDefaults } from './defaults.ts';
+import { type Definition, type Props, schemaOf } from './props.ts';
+import { pruneResource } from './prune.ts';
+
+type Objects = readonly Frozen<KubeObject>[];
+
+/** For an object whose version has left the definition. */
+const anything: Props = { 'x-kubernetes-preserve-unknown-fields': true };
+
+export function storageApiVersion({ spec }: Definition): string {
+  return `${spec.group}/${spec.versions.find(({ storage }) => storage)?.name}`;
+}
+
+export function storageFormOf(server: Server, definition: Definition, apiVersion: string): StorageForm<KubeObject> {
+  const { group, versions, conversion } = definition.spec;
+  const schemas = new Map(versions.map((version) => [`${group}/${version.name}`, schemaOf(version)]));
+  const storedAs = storageApiVersion(definition);
+  const webhook = conversion?.webhook;
+
+  const prunedAs = (version: string, object: JsonObject): KubeObject =>
+    pruneResource(schemas.get(version) ?? anything, { ...object, apiVersion: version }, []) as unknown as KubeObject;
+
+  function convert(objects: Objects, to: string): MaybePromise<Objects> {
+    const others = objects.filter((object) => object.apiVersion !== to);
+    if (others.length === 0) return objects;
+    const merge = (converted: readonly JsonObject[]): Objects => {
+      const remaining = converted.values();
+      return objects.map((object) => (object.apiVersion === to ? object : prunedAs(to, remaining.next().value ?? {})));
+    };
+    return webhook ? convertByWebhook(server, webhook, others, to).then(merge) : merge(others);
+  }
+
+  // The schema may have changed since an object was written, so a read prunes and defaults too.
+  const refreshed = new WeakMap<Shared, Frozen<KubeObject>>();
+  function refresh(stored: Shared): Frozen<KubeObject> {
+    const known = refreshed.get(stored);
+    if (known) return known;
+    const copy = prunedAs(stored.apiVersion, stored);
+    applyDefaults(schemas.get(stored.apiVersion), copy);
+    const result = equal(copy, stored) ? stored : copy;
+    refreshed.set(stored, result);
+    return result;
+  }
+
+  return {
+    toStored: async (object) => (await convert([object], storedAs))[0] ?? object,
+    fromStored: (objects) => convert(objects.map(refresh), apiVersion),
+  };
+}

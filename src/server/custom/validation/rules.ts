@@ -1,0 +1,109 @@
+// Runs a schema's `x-kubernetes-validations`.
+import { equal } from '../../../base/json.ts';
+import { Budget, CostExceeded } from '../../cel/budget.ts';
+import { fromJson } from '../../cel/json-values.ts';
+import { type Outcome, usableMessage } from '../../cel/program.ts';
+import type { Type } from '../../cel/types.ts';
+import { type CelError, Optional } from '../../cel/values.ts';
+import { FieldPath } from '../../validation/field-path.ts';
+import { itemsOf, type Props, valuesOf } from '../props.ts';
+import { type CompiledRule, compileRule, resolveFieldPath } from './compile-rule.ts';
+import { membersOf, type Place } from './members.ts';
+import { ruleTypeOf } from './rule-types.ts';
+
+interface RuleSet {
+  readonly type: Type | undefined;
+  readonly rules: readonly CompiledRule[];
+}
+
+interface Run {
+  readonly budget: Budget;
+  /** Where failures go that the object had before. */
+  readonly tolerated: FieldPath;
+}
+
+export class SchemaRules {
+  /** Has each schema with a rule in or below it. */
+  readonly #sets = new Map<Props, RuleSet>();
+
+  constructor(schema: Props, isRoot: boolean) {
+    this.#compile(schema, isRoot);
+  }
+
+  get isEmpty(): boolean {
+    return this.#sets.size === 0;
+  }
+
+  /** Returns, as warnings, the failures of parts that have not changed. */
+  validate(place: Place): string[] {
+    const run = { budget: new Budget(), tolerated: new FieldPath([]) };
+    this.#visit(place, false, run);
+    return run.tolerated.causes.map(({ field, message }) => `${field}: ${message}`);
+  }
+
+  #compile(schema: Props, isRoot: boolean): void {
+    const before = this.#sets.size;
+    const members = [itemsOf(schema), valuesOf(schema), ...Object.values(schema.properties ?? {})];
+    for (const member of members) if (member) this.#compile(member, false);
+    const given = schema['x-kubernetes-validations'];
+    const type = given && ruleTypeOf(schema, isRoot);
+    const rules = type ? given.map((rule) => compileRule(rule, type)) : [];
+    if (type || this.#sets.size > before) this.#sets.set(schema, { type, rules });
+  }
+
+  /** False once the cost limit ends the run. */
+  #visit(place: Place, isInUnchanged: boolean, run: Run): boolean {
+    const set = this.#sets.get(place.schema);
+    if (!set || place.value === null) return true;
+    const isUnchanged = isInUnchanged || (place.old !== undefined && equal(place.value, place.old));
+    return (
+      applyRules(set, place, isUnchanged, run) &&
+      membersOf(place).every((member) => this.#visit(member, isUnchanged, run))
+    );
+  }
+}
+
+function applyRules({ type, rules }: RuleSet, place: Place, isUnchanged: boolean, { budget, tolerated }: Run): boolean {
+  if (rules.length === 0) return true;
+  const { schema, value, old, at } = place;
+  const self = fromJson(value, type);
+  const oldSelf = old === undefined || old === null ? undefined : fromJson(old, type);
+  for (const rule of rules) {
+    const { check, explain, optionalOldSelf } = rule;
+    if (check.is === 'refusal') {
+      at.invalid(schema.type, `rule compile error: ${check.problem}`);
+      continue;
+    }
+    const isTransition = check.uses('oldSelf');
+    if (isTransition && oldSelf === undefined && !optionalOldSelf) continue;
+    const activation = { self, oldSelf: optionalOldSelf ? new Optional(oldSelf) : oldSelf };
+    const outcome = check.run(activation, budget);
+    if (outcome instanceof Error) at.invalid(schema.type ?? '', describeError(outcome, rule));
+    if (outcome instanceof CostExceeded) return false;
+    if (outcome !== false) continue;
+    const message = explain?.is === 'program' ? explain.run(activation, budget) : undefined;
+    reportFailure(rule, message, schema, isUnchanged && !isTransition ? tolerated.child(String(at)) : at);
+  }
+  return true;
+}
+
+function describeError(error: CelError | CostExceeded, { message, rule }: CompiledRule): string {
+  const name = (message ?? rule).trim();
+  if (error instanceof CostExceeded) {
+    const consequence = 'no further validation rules will be run due to call cost exceeds limit for rule';
+    return error.isOutOfBudget ? error.message : `'${error.message}': ${consequence}: ${name}`;
+  }
+  return error.message === 'no such overload'
+    ? `'${error.message}': call arguments did not match a supported operator, function or macro signature for rule: ${name}`
+    : `${error.message} evaluating rule: ${name}`;
+}
+
+function reportFailure(rule: CompiledRule, explanation: Outcome | undefined, schema: Props, owner: FieldPath): void {
+  const steps = resolveFieldPath(rule.fieldPath ?? '', schema) ?? [];
+  const at = steps.reduce((parent, { key, isMapKey }) => (isMapKey ? parent.item(key) : parent.child(key)), owner);
+  const detail = usableMessage(explanation) ?? rule.message?.trim() ?? `failed rule: ${rule.rule.trim()}`;
+  if (rule.reason === 'FieldValueForbidden') at.forbidden(detail);
+  else if (rule.reason === 'FieldValueRequired') at.required(detail);
+  else if (rule.reason === 'FieldValueDuplicate') at.duplicate(schema.type ?? '');
+  else at.invalid(schema.type ?? '', detail);
+}

@@ -1,0 +1,66 @@
+import { withCondition } from '../../../api/conditions.ts';
+import { CustomResourceDefinition } from '../../../api/generated/apiextensions-v1.ts';
+import type { Complete } from '../../../api/kind.ts';
+import { clone } from '../../../base/json.ts';
+import { defineKind } from '../../strategy.ts';
+import { cleanUpFinalizer } from './definition/clean-up.ts';
+import { formatWarnings } from './definition/format-warnings.ts';
+import { validateNames } from './definition/names.ts';
+import { isEstablished } from './definition/status.ts';
+
+function noteStorageVersion({ spec, status }: Complete<CustomResourceDefinition>): void {
+  const name = spec.versions?.find(({ storage }) => storage)?.name;
+  if (name !== undefined && !status.storedVersions?.includes(name))
+    status.storedVersions = [...(status.storedVersions ?? []), name];
+}
+
+export const customResourceDefinition = defineKind(CustomResourceDefinition, {
+  needsVersionToUpdate: true,
+  propagation: 'unsupported',
+  generation: ({ spec }) => spec,
+
+  defaults(definition) {
+    const { spec, status } = definition;
+    spec.names.singular ||= spec.names.kind.toLowerCase();
+    if (spec.names.kind) spec.names.listKind ||= `${spec.names.kind}List`;
+    spec.conversion ??= { strategy: 'None' };
+    const service = spec.conversion.webhook?.clientConfig?.service;
+    if (service) service.port ??= 443;
+    if (!status.storedVersions?.length) noteStorageVersion(definition);
+  },
+  prepareCreate: noteStorageVersion,
+  prepareUpdate: noteStorageVersion,
+
+  async validate(definition, at, old) {
+    const { validateDefinition } = await import('./definition/validate.ts');
+    validateDefinition(definition, old, at);
+  },
+  validateUpdate({ spec }, old, at) {
+    at.spec.group.unchanged(spec.group, old.spec.group);
+    at.spec.names.plural.unchanged(spec.names.plural, old.spec.names.plural);
+    if (!isEstablished(old)) return;
+    at.spec.scope.unchanged(spec.scope, old.spec.scope);
+    at.spec.names.kind.unchanged(spec.names.kind, old.spec.names.kind);
+  },
+  warnings: formatWarnings,
+
+  prepareDelete({ metadata, status }, { server }) {
+    // Unlike other kinds, a definition gets no grace period and keeps its generation.
+    delete metadata.deletionGracePeriodSeconds;
+    metadata.generation &&= metadata.generation - 1;
+    metadata.finalizers = [...new Set(metadata.finalizers).add(cleanUpFinalizer)];
+    const message = 'CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon';
+    const condition = { type: 'Terminating', status: 'True', reason: 'InstanceDeletionPending', message };
+    status.conditions = withCondition(status.conditions, condition, server.clock.now());
+  },
+
+  parts: {
+    status: {
+      prepare(definition, old) {
+        definition.metadata = { ...clone(old.metadata), managedFields: definition.metadata.managedFields };
+      },
+      validate: ({ status }, _, at) => validateNames(status.acceptedNames, at.status.acceptedNames),
+      unowned: ['metadata', 'spec'],
+    },
+  },
+});
