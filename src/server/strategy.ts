@@ -99,6 +99,8 @@ export interface ScaleRule<T extends KubeObject> {
 }
 
 export interface Column<T extends KubeObject> {
+  /** Its key if left out. */
+  readonly name?: string;
   cell(object: Shared<T>, now: number): unknown;
   /** `string` if left out. */
   readonly type?: 'string' | 'integer' | 'number' | 'boolean' | 'date';

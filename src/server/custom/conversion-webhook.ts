@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { ApiError } from '../../api/errors.ts';
 import type { WebhookConversion } from '../../api/generated/apiextensions-v1.ts';
 import type { KubeObject } from '../../api/kind.ts';
+import type { Labels } from '../../api/selectors.ts';
 import { messageOf, PinnaceError } from '../../base/errors.ts';
 import { type Frozen, isList, isObject, type JsonObject, valueAt } from '../../base/json.ts';
-import type { Labels } from '../../api/selectors.ts';
 import type { Server } from '../server.ts';
 import { collectCauses } from '../validation/field-path.ts';
 import { validateAnnotations, validateLabels } from '../validation/metadata.ts';
@@ -56,7 +56,11 @@ function convertedObjectsIn(reply: unknown): unknown[] {
 }
 
 /** Of the metadata, a webhook may change only labels and annotations. */
-function withOriginalMetadata(converted: unknown, { kind, metadata }: Frozen<KubeObject>, apiVersion: string): JsonObject {
+function withOriginalMetadata(
+  converted: unknown,
+  { kind, metadata }: Frozen<KubeObject>,
+  apiVersion: string,
+): JsonObject {
   expectAt(converted, 'apiVersion', apiVersion);
   expectAt(converted, 'kind', kind);
   for (const field of ['name', 'namespace', 'uid'] as const) expectAt(converted, `metadata.${field}`, metadata[field]);

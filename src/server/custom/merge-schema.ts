@@ -19,7 +19,12 @@ function convert(schema: Props | undefined, inOpenSchema: boolean): Schema {
     case 'array': {
       const given = schema['x-kubernetes-list-type'];
       const listType = given === 'set' || given === 'map' ? given : 'atomic';
-      return { type: 'list', items: convert(itemsOf(schema), isOpen), listType, listKeys: schema['x-kubernetes-list-map-keys'] };
+      return {
+        type: 'list',
+        items: convert(itemsOf(schema), isOpen),
+        listType,
+        listKeys: schema['x-kubernetes-list-map-keys'],
+      };
     }
     case 'integer':
     case 'number':
@@ -36,9 +41,11 @@ function convert(schema: Props | undefined, inOpenSchema: boolean): Schema {
 const isAtomic = (schema: Props): boolean => schema['x-kubernetes-map-type'] === 'atomic';
 
 function structOf(schema: Props, isResource: boolean, isOpen: boolean): StructSchema {
-  const fields = Object.entries(schema.properties ?? {}).map(
-    ([name, property]): Field => ({ name, schema: convert(property, isOpen), default: property.default }),
-  );
+  const fields = Object.entries(schema.properties ?? {}).map(([name, property]): Field => ({
+    name,
+    schema: convert(property, isOpen),
+    default: property.default,
+  }));
   if (isResource) {
     fields.push(
       { name: 'apiVersion', schema: { type: 'string' } },

@@ -31,4 +31,3 @@ export const stepsOf = (path: string): string[] => path.replace(/^\./, '').split
 
 export const kindName: NameRule = (text) =>
   dns1035Label(text.toLowerCase()).map((problem) => `may have mixed case, but should otherwise match: ${problem}`);
-

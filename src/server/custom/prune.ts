@@ -39,7 +39,13 @@ function within(walk: Walk, step: string | number, convert: () => unknown): unkn
   return converted;
 }
 
-function pruneObject(schema: Props | undefined, value: JsonObject, walk: Walk, keeps: boolean, isResource = false): JsonObject {
+function pruneObject(
+  schema: Props | undefined,
+  value: JsonObject,
+  walk: Walk,
+  keeps: boolean,
+  isResource = false,
+): JsonObject {
   const result: JsonObject = {};
   for (const key of Object.keys(value).sort()) {
     const [item, member] = [value[key], memberOf(schema, key)];

@@ -1,6 +1,6 @@
 import { utcOffsetIn } from '../../../api/cron.ts';
-import { messageOf } from '../../../base/errors.ts';
 import { parseDuration } from '../../../api/time.ts';
+import { messageOf } from '../../../base/errors.ts';
 import { isDate, isDateTime, parseLooseDuration } from '../../custom/time-formats.ts';
 import { Boxed, type Counted, fail, int } from '../values.ts';
 import { forEachOf, type Implementation, type Library, literalArgument } from './overload.ts';

@@ -12,7 +12,11 @@ export function compileRule(rule: ValidationRule, self: Type): CompiledRule {
   const variables = { self, oldSelf: rule.optionalOldSelf ? typeNamed('optional', self) : self };
   const check = requireType(compile(rule.rule, variables), ['bool'], () => 'cel expression must evaluate to a bool');
   if (!rule.messageExpression) return { ...rule, check, explain: undefined };
-  const explain = requireType(compile(rule.messageExpression, variables), ['string'], () => 'must evaluate to a string');
+  const explain = requireType(
+    compile(rule.messageExpression, variables),
+    ['string'],
+    () => 'must evaluate to a string',
+  );
   return { ...rule, check, explain };
 }
 

@@ -38,7 +38,12 @@ export function membersOf({ schema, value, old, at }: Place): Place[] {
   return Object.keys(value).flatMap((key) => {
     const member = memberOf(schema, key);
     if (!member) return [];
-    return { schema: member, value: value[key], old: formerMember(old, key), at: schema.properties ? at.child(key) : at.item(key) };
+    return {
+      schema: member,
+      value: value[key],
+      old: formerMember(old, key),
+      at: schema.properties ? at.child(key) : at.item(key),
+    };
   });
 }
 

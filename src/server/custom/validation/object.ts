@@ -27,7 +27,8 @@ export class ObjectValidator {
   }
 
   validate(object: KubeObject, old: Shared | undefined, at: FieldPath, call: Call): void {
-    if (object.kind !== call.resource.kind) return at.child('kind').invalid(object.kind, `must be ${call.resource.kind}`);
+    if (object.kind !== call.resource.kind)
+      return at.child('kind').invalid(object.kind, `must be ${call.resource.kind}`);
     const place = { schema: this.#schema, value: object, old, at };
     validateValue(place, this.#patterns);
     validateReplicas(object, this.#version.subresources?.scale?.specReplicasPath, at);
@@ -47,11 +48,13 @@ export class ObjectValidator {
     const { statusReplicasPath, labelSelectorPath = '' } = this.#version.subresources?.scale ?? {};
     validateReplicas(value, statusReplicasPath, at);
     const selector = valueAt(value, stepsOf(labelSelectorPath)) ?? '';
-    if (labelSelectorPath && typeof selector !== 'string') at.child(labelSelectorPath).invalid(selector, 'must be a string');
+    if (labelSelectorPath && typeof selector !== 'string')
+      at.child(labelSelectorPath).invalid(selector, 'must be a string');
 
     // An object that already has duplicates may keep them.
     const duplicates = duplicatesIn(schema, value);
-    if (duplicates.length > 0 && duplicatesIn(schema, old).length === 0) for (const cause of duplicates) at.causes.push(cause);
+    if (duplicates.length > 0 && duplicatesIn(schema, old).length === 0)
+      for (const cause of duplicates) at.causes.push(cause);
 
     if (this.#rules.isEmpty) return;
     if (at.causes.some(({ reason = '' }) => blockingCause.test(reason))) {
@@ -73,7 +76,10 @@ export function validateEmbeddedResource({ schema, value, at: place }: Place): v
   if (!schema['x-kubernetes-embedded-resource'] || !isObject(value)) return;
   const { apiVersion, kind, metadata } = value as Partial<KubeObject>;
   const at = place as At<KubeObject>;
-  for (const [field, text] of [[at.apiVersion, apiVersion], [at.kind, kind]] as const) {
+  for (const [field, text] of [
+    [at.apiVersion, apiVersion],
+    [at.kind, kind],
+  ] as const) {
     if (text === undefined) field.required();
     else if (text === '') field.invalid(text, 'must not be empty');
   }

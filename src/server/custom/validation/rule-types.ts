@@ -64,7 +64,10 @@ export function ruleTypeOf(schema: Props, isRoot: boolean, name = 'selfType'): T
 function propertiesOf(schema: Props, isRoot: boolean): Readonly<Record<string, Props>> {
   const { properties = {} } = schema;
   if (!isRoot && !schema['x-kubernetes-embedded-resource']) return properties;
-  const metadata = { type: 'object', properties: { name: text, generateName: text, ...properties.metadata?.properties } };
+  const metadata = {
+    type: 'object',
+    properties: { name: text, generateName: text, ...properties.metadata?.properties },
+  };
   return { apiVersion: text, kind: text, ...properties, metadata };
 }
 

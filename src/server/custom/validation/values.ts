@@ -49,7 +49,10 @@ class ValueCheck {
     else if (typeof value === 'number' || typeof value === 'bigint') this.#number(schema, value, at);
     else if (isList(value)) this.#list(schema, value, old, at);
     if (schema.enum && (value === null || !schema.enum.some((allowed) => equal(allowed, value)))) {
-      at.unsupported(value, schema.enum.map((allowed) => (typeof allowed === 'string' ? allowed : stringifyJson(allowed))));
+      at.unsupported(
+        value,
+        schema.enum.map((allowed) => (typeof allowed === 'string' ? allowed : stringifyJson(allowed))),
+      );
     }
     if (isObject(value)) this.#object(schema, value, old, at);
   }
@@ -81,7 +84,8 @@ class ValueCheck {
     const length = lengthInCharacters(text);
     if (maxLength !== undefined && length > maxLength) at.tooLong(maxLength);
     else if (length < minLength) this.#invalid(at, text, `should be at least ${minLength} chars long`);
-    else if (regex instanceof Error || regex?.test(text) === false) this.#invalid(at, text, `should match '${pattern}'`);
+    else if (regex instanceof Error || regex?.test(text) === false)
+      this.#invalid(at, text, `should match '${pattern}'`);
     if (format && formatCheck(format)?.(text) === false) this.#wrongType(at, text, format);
   }
 
@@ -157,4 +161,5 @@ interface Attempt {
 }
 
 const passed = ({ causes }: Attempt): boolean => causes.length === 0;
-const furthest = (attempts: readonly Attempt[]): Attempt[] => attempts.toSorted((a, b) => b.progress - a.progress).slice(0, 1);
+const furthest = (attempts: readonly Attempt[]): Attempt[] =>
+  attempts.toSorted((a, b) => b.progress - a.progress).slice(0, 1);

@@ -12,7 +12,12 @@ export async function deleteObjects({ store, clock }: Server, collection: string
   const writes = store.list(collection).flatMap(({ key, revision: expected, object }) => {
     const { finalizers, generation = 0 } = object.metadata;
     if (finalizers && object.metadata.deletionTimestamp) return [];
-    const metadata = { ...object.metadata, deletionTimestamp, deletionGracePeriodSeconds: 0, generation: generation + 1 };
+    const metadata = {
+      ...object.metadata,
+      deletionTimestamp,
+      deletionGracePeriodSeconds: 0,
+      generation: generation + 1,
+    };
     return store.write({ collection, key, expected, object: finalizers && { ...object, metadata } });
   });
   return (await Promise.all(writes)).every(Boolean);

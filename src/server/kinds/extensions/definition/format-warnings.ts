@@ -15,6 +15,8 @@ export function formatWarnings(
   definition: Frozen<CustomResourceDefinition>,
   old: Frozen<CustomResourceDefinition> | undefined,
 ): string[] {
-  const [now, before] = [definition, old].map((each) => new Set(each?.spec.versions.map(schemaOf).flatMap(unknownFormatsIn)));
+  const [now, before] = [definition, old].map(
+    (each) => new Set(each?.spec.versions.map(schemaOf).flatMap(unknownFormatsIn)),
+  );
   return [...(now ?? [])].filter((format) => !before?.has(format)).map((format) => `unrecognized format "${format}"`);
 }

@@ -64,7 +64,11 @@ export class DefinitionLifecycle {
       reserve: ({ metadata }, old, { resource }) => {
         if (old) return undefined;
         if (isEnding())
-          throw forbidden(resource, metadata.name ?? '', 'create not allowed while custom resource definition is terminating');
+          throw forbidden(
+            resource,
+            metadata.name ?? '',
+            'create not allowed while custom resource definition is terminating',
+          );
         const create = { definition: name };
         this.#creating.add(create);
         return () => {
@@ -96,7 +100,12 @@ export class DefinitionLifecycle {
     if (ownsObjects && !(await deleteObjects(this.#server, name))) return this.#queue.add(name);
     const isCreating = [...this.#creating].some((create) => create.definition === name);
     if (isCreating || (ownsObjects && this.#server.store.list(name).length > 0)) {
-      await this.#setTerminating(definition, 'True', 'InstanceDeletionInProgress', 'CustomResource deletion is in progress');
+      await this.#setTerminating(
+        definition,
+        'True',
+        'InstanceDeletionInProgress',
+        'CustomResource deletion is in progress',
+      );
       return;
     }
     const done = await this.#setTerminating(definition, 'False', 'InstanceDeletionCompleted', 'removed all instances');

@@ -5,12 +5,19 @@ import { requireValue, type SchemaAt } from './subschemas.ts';
 /** The keywords that tell server-side apply how a list or a map merges. */
 export function validateListType(schema: Props, at: SchemaAt): void {
   const { 'x-kubernetes-map-type': mapType, 'x-kubernetes-list-type': listType, type } = schema;
-  if (mapType !== undefined) requireValue(type, 'object', at.type, 'must be object if x-kubernetes-map-type is specified');
+  if (mapType !== undefined)
+    requireValue(type, 'object', at.type, 'must be object if x-kubernetes-map-type is specified');
   at['x-kubernetes-map-type'].oneOf(mapType, ['atomic', 'granular']);
-  if (listType !== undefined) requireValue(type, 'array', at.type, 'must be array if x-kubernetes-list-type is specified');
+  if (listType !== undefined)
+    requireValue(type, 'array', at.type, 'must be array if x-kubernetes-list-type is specified');
   at['x-kubernetes-list-type'].oneOf(listType, ['atomic', 'set', 'map']);
   if (schema['x-kubernetes-list-map-keys'])
-    requireValue(listType, 'map', at['x-kubernetes-list-type'], 'must be map if x-kubernetes-list-map-keys is non-empty');
+    requireValue(
+      listType,
+      'map',
+      at['x-kubernetes-list-type'],
+      'must be map if x-kubernetes-list-map-keys is non-empty',
+    );
 
   const [items, itemsAt] = [itemsOf(schema), at.child<Props>('items')];
   if (listType === 'set' && type === 'array' && items) validateSetItems(items, itemsAt);
@@ -33,7 +40,8 @@ function validateMapKeys(schema: Props, at: SchemaAt): void {
   keysAt.present(keys, 'must not be empty if x-kubernetes-list-type is map');
   if (!items) return itemsAt.required('must have a schema if x-kubernetes-list-type is map');
   if (items.type !== 'object') itemsAt.type.invalid(items.type ?? '', `must be object ${condition}`);
-  else if (keys.some((key) => !getOwn(items.properties, key))) keysAt.invalid(keys, 'entries must all be names of item properties');
+  else if (keys.some((key) => !getOwn(items.properties, key)))
+    keysAt.invalid(keys, 'entries must all be names of item properties');
   else if (new Set(keys).size < keys.length) keysAt.invalid(keys, 'must not contain duplicate entries');
   for (const key of keys) {
     const [property, at] = [getOwn(items.properties, key), itemsAt.properties.item<Props>(key)];

@@ -23,7 +23,9 @@ export interface Naming {
 
 /** Accepts each wanted name that no other definition of the group holds. In place of the others, the former ones stay. */
 export function acceptNames(wanted: Names, former: Names, others: readonly Names[]): Naming {
-  const resources = new Set(others.flatMap(({ plural, singular, shortNames = [] }) => [plural, singular, ...shortNames]));
+  const resources = new Set(
+    others.flatMap(({ plural, singular, shortNames = [] }) => [plural, singular, ...shortNames]),
+  );
   const kinds = new Set(others.flatMap(({ kind, listKind }) => [kind, listKind]));
   const claims = [
     ['plural', resources, 'PluralConflict'],

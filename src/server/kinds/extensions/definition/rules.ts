@@ -30,7 +30,8 @@ export function validateRuleFields(given: ValidationRule, schema: Props, at: At<
   if (!rule) at.rule.required('rule is not specified');
   else if (message && !message.trim()) at.message.invalid(message, 'must be non-empty if specified');
   else if (/[\r\n]/.test(message?.trim() ?? '')) at.message.invalid(message, 'must not contain line breaks');
-  else if (/[\r\n]/.test(rule) && !message) at.message.required('message must be specified if rule contains line breaks');
+  else if (/[\r\n]/.test(rule) && !message)
+    at.message.required('message must be specified if rule contains line breaks');
   if (messageExpression) at.messageExpression.present(messageExpression.trim(), 'must be non-empty if specified');
   at.reason.oneOf(reason, reasons);
   if (fieldPath && !resolveFieldPath(fieldPath, schema)) at.fieldPath.invalid(fieldPath, 'must be a valid path');
@@ -66,7 +67,9 @@ export function validateTotalCost(costs: readonly RuleCost[], at: FieldPath): vo
   const dearest = costs.filter(({ cost }) => cost >= maxSchemaCost / 100).sort((a, b) => b.cost - a.cost);
   for (const rule of dearest.slice(0, 4))
     rule.at.forbidden('contributed to estimated rule cost total exceeding cost limit for entire OpenAPIv3 schema');
-  at.forbidden(overBudget('x-kubernetes-validations estimated rule cost total for entire OpenAPIv3 schema', total / maxSchemaCost));
+  at.forbidden(
+    overBudget('x-kubernetes-validations estimated rule cost total for entire OpenAPIv3 schema', total / maxSchemaCost),
+  );
 }
 
 function overBudget(what: string, factor: number): string {

@@ -9,7 +9,14 @@ import { validateStructure } from './structural.ts';
 import { alternativeSchemas, memberSchemas, type SchemaAt, type Subschema } from './subschemas.ts';
 
 const types = ['array', 'boolean', 'integer', 'number', 'object', 'string'];
-const unsupportedKeywords = ['id', '$ref', 'additionalItems', 'patternProperties', 'definitions', 'dependencies'] as const;
+const unsupportedKeywords = [
+  'id',
+  '$ref',
+  'additionalItems',
+  'patternProperties',
+  'definitions',
+  'dependencies',
+] as const;
 /** With a status subresource, the root may say nothing that would tie the status to the rest. */
 const rootKeywordsWithStatus = new Set([
   ...'description type format title maximum exclusiveMaximum minimum exclusiveMinimum maxLength minLength'.split(' '),
@@ -30,7 +37,9 @@ export function validateSchema(root: Props, hasStatus: boolean, at: SchemaAt): v
   if (hasStatus) validateRootWithStatus(root, at);
   if (root.nullable) at.nullable.forbidden('nullable cannot be true at the root');
   const compiles =
-    isReadable(root, at) && passes(at, () => validateStructure(root, at)) && passes(at, () => validateDefaults(root, at));
+    isReadable(root, at) &&
+    passes(at, () => validateStructure(root, at)) &&
+    passes(at, () => validateDefaults(root, at));
   const start = { isRoot: true, occurrences: 1, unkeyedList: undefined, isInMetadata: false, noDefaults: undefined };
   const context: Context = { ...start, compiles, costs: [] };
   validateNode(root, context, at);
@@ -40,11 +49,15 @@ export function validateSchema(root: Props, hasStatus: boolean, at: SchemaAt): v
 function validateRootWithStatus(root: Props, at: SchemaAt): void {
   const condition = 'at the root of the schema if the status subresource is enabled';
   const stray = Object.keys(root).find((keyword) => !rootKeywordsWithStatus.has(keyword));
-  if (root.type && root.type !== 'object') at.type.invalid(root.type, `only "object" is allowed as the type ${condition}`);
+  if (root.type && root.type !== 'object')
+    at.type.invalid(root.type, `only "object" is allowed as the type ${condition}`);
   else if (stray) at.invalid(stray, `only [${[...rootKeywordsWithStatus].join(' ')}] fields are allowed ${condition}`);
 }
 
-const subschemasOf = (schema: Props, at: FieldPath): Subschema[] => [...memberSchemas(schema, at), ...alternativeSchemas(schema, at)];
+const subschemasOf = (schema: Props, at: FieldPath): Subschema[] => [
+  ...memberSchemas(schema, at),
+  ...alternativeSchemas(schema, at),
+];
 
 /** Whether it keeps to the part of OpenAPI in which structure can be judged. */
 function isReadable(schema: Props, at: FieldPath): boolean {
@@ -65,7 +78,9 @@ function validateNode(schema: Props, context: Context, at: SchemaAt): boolean {
     validateListType(schema, at);
     rulesAt.each(rules, (rule, at) => validateRuleFields(rule, schema, at));
   });
-  const inner = subschemasOf(schema, at).map((each) => validateNode(each.schema, contextOf(each, schema, context, at), each.at));
+  const inner = subschemasOf(schema, at).map((each) =>
+    validateNode(each.schema, contextOf(each, schema, context, at), each.at),
+  );
   const isSound = isValid && inner.every(Boolean);
   if (rules && isSound && context.compiles) compileRules(schema, context, rulesAt);
   return isSound;
@@ -78,7 +93,8 @@ function validateKeywords(schema: Props, { noDefaults, isInMetadata }: Context, 
   for (const keyword of [...unsupportedKeywords, '$schema'] as const)
     if (schema[keyword] !== undefined) at[keyword].forbidden(`${keyword} is not supported`);
   if (isList(schema.items)) at.items.forbidden('items must be a schema object and not an array');
-  if (schema.uniqueItems) at.uniqueItems.forbidden('uniqueItems cannot be set to true since the runtime complexity becomes quadratic');
+  if (schema.uniqueItems)
+    at.uniqueItems.forbidden('uniqueItems cannot be set to true since the runtime complexity becomes quadratic');
   if (schema.properties && (schema.additionalProperties ?? true) !== true)
     at.additionalProperties.forbidden('additionalProperties and properties are mutual exclusive');
   if (isInMetadata && schema['x-kubernetes-embedded-resource'])
@@ -95,7 +111,9 @@ function contextOf({ role, key = '' }: Subschema, parent: Props, outer: Context,
     return { ...context, occurrences: times(parent.maxItems), unkeyedList };
   }
   if (role === 'values') {
-    const noDefaults = outer.isInMetadata ? 'inside additionalProperties applying to object metadata' : outer.noDefaults;
+    const noDefaults = outer.isInMetadata
+      ? 'inside additionalProperties applying to object metadata'
+      : outer.noDefaults;
     return { ...context, occurrences: times(parent.maxProperties), noDefaults };
   }
   if (!resourceFields.has(key) || !(outer.isRoot || parent['x-kubernetes-embedded-resource'])) return context;

@@ -17,7 +17,12 @@ export function wantedStatus(definition: Definition, others: readonly Definition
       : { type: 'NamesAccepted', status: 'True', reason: 'NoConflicts', message: 'no conflicts found' },
     conflict && !isEstablished(definition)
       ? { type: 'Established', status: 'False', reason: 'NotAccepted', message: 'not all names are accepted' }
-      : { type: 'Established', status: 'True', reason: 'InitialNamesAccepted', message: 'the initial names have been accepted' },
+      : {
+          type: 'Established',
+          status: 'True',
+          reason: 'InitialNamesAccepted',
+          message: 'the initial names have been accepted',
+        },
   ];
   const approval = approvalOf(definition);
   if (approval) {
@@ -28,6 +33,9 @@ export function wantedStatus(definition: Definition, others: readonly Definition
       message: approval.message,
     });
   }
-  const conditions = wanted.reduce((all, condition) => withCondition(all, condition, now), [...(status.conditions ?? [])]);
+  const conditions = wanted.reduce(
+    (all, condition) => withCondition(all, condition, now),
+    [...(status.conditions ?? [])],
+  );
   return { ...status, acceptedNames: accepted, conditions };
 }

@@ -29,7 +29,10 @@ export function validateStructure(root: Props, at: SchemaAt): void {
   if (root.additionalProperties !== undefined) at.additionalProperties.forbidden('must not be used at the root');
   validateResourceFields(root, at);
   const { type: _type, default: _default, properties = {}, ...others } = root.properties?.metadata ?? {};
-  if (Object.keys(others).length > 0 || Object.keys(properties).some((key) => key !== 'name' && key !== 'generateName')) {
+  if (
+    Object.keys(others).length > 0 ||
+    Object.keys(properties).some((key) => key !== 'name' && key !== 'generateName')
+  ) {
     const detail = 'must not specify anything other than name and generateName, but metadata is implicitly specified';
     at.properties.item('metadata').forbidden(detail);
   }
@@ -39,9 +42,11 @@ export function validateStructure(root: Props, at: SchemaAt): void {
 function validateNode(schema: Props, place: keyof typeof untypedPlaces, at: SchemaAt): void {
   const isIntOrString = schema['x-kubernetes-int-or-string'];
   if (schema.type === 'array' && !schema.items) at.items.required('must be specified');
-  for (const member of memberSchemas(schema, at)) validateNode(member.schema, member.role === 'items' ? 'items' : 'field', member.at);
+  for (const member of memberSchemas(schema, at))
+    validateNode(member.schema, member.role === 'items' ? 'items' : 'field', member.at);
   for (const keyword of ['x-kubernetes-preserve-unknown-fields', 'x-kubernetes-embedded-resource'] as const) {
-    if (isIntOrString && schema[keyword]) at[keyword].invalid(true, 'must be false if x-kubernetes-int-or-string is true');
+    if (isIntOrString && schema[keyword])
+      at[keyword].invalid(true, 'must be false if x-kubernetes-int-or-string is true');
   }
   validateConstraints(withoutIntOrString(schema), at);
   if (schema['x-kubernetes-embedded-resource']) validateEmbedded(schema, at);
@@ -73,7 +78,8 @@ function validateResourceFields({ properties }: Props, at: SchemaAt): void {
 
 function validateConstraints(schema: Props, at: SchemaAt): void {
   const regex = schema.pattern && compileRegex(schema.pattern);
-  if (regex instanceof Error) at.pattern.invalid(schema.pattern, `must be a valid regular expression, but isn't: ${regex.message}`);
+  if (regex instanceof Error)
+    at.pattern.invalid(schema.pattern, `must be a valid regular expression, but isn't: ${regex.message}`);
   alternativeSchemas(schema, at).forEach(validateAlternative);
 }
 
@@ -81,9 +87,11 @@ function validateAlternative({ schema, at }: Subschema): void {
   validateConstraints(schema, at);
   for (const member of memberSchemas(schema, at)) if (member.role !== 'values') validateAlternative(member);
   for (const [keyword, wanted] of Object.entries(structureKeywords)) {
-    if (getOwn<unknown>(schema, keyword) !== undefined) at.child(keyword).forbidden(`must be ${wanted} to be structural`);
+    if (getOwn<unknown>(schema, keyword) !== undefined)
+      at.child(keyword).forbidden(`must be ${wanted} to be structural`);
   }
-  if (schema.properties?.metadata) at.properties.item('metadata').forbidden('must not be specified in a nested context');
+  if (schema.properties?.metadata)
+    at.properties.item('metadata').forbidden('must not be specified in a nested context');
 }
 
 /** Whatever an alternative mentions is declared outside it too. */

@@ -14,9 +14,12 @@ export interface Subschema {
 /** The schemas of a list's items, a map's values or an object's properties. */
 export function memberSchemas(parent: Props, at: FieldPath): Subschema[] {
   const [items, values] = [itemsOf(parent), valuesOf(parent)];
-  const members = Object.entries(parent.properties ?? {}).map(
-    ([key, schema]): Subschema => ({ schema, key, role: 'property', at: at.child('properties').item(key) }),
-  );
+  const members = Object.entries(parent.properties ?? {}).map(([key, schema]): Subschema => ({
+    schema,
+    key,
+    role: 'property',
+    at: at.child('properties').item(key),
+  }));
   if (items) members.push({ schema: items, role: 'items', at: at.child('items') });
   if (values) members.push({ schema: values, role: 'values', at: at.child('additionalProperties') });
   return members;
@@ -25,7 +28,11 @@ export function memberSchemas(parent: Props, at: FieldPath): Subschema[] {
 /** The schemas in `anyOf`, `allOf`, `oneOf` and `not`. */
 export function alternativeSchemas(parent: Props, at: FieldPath): Subschema[] {
   const listed = (['anyOf', 'allOf', 'oneOf'] as const).flatMap((keyword) =>
-    (parent[keyword] ?? []).map((schema, index): Subschema => ({ schema, role: 'alternative', at: at.child(keyword).item(index) })),
+    (parent[keyword] ?? []).map((schema, index): Subschema => ({
+      schema,
+      role: 'alternative',
+      at: at.child(keyword).item(index),
+    })),
   );
   return parent.not ? [...listed, { schema: parent.not, role: 'alternative', at: at.child('not') }] : listed;
 }

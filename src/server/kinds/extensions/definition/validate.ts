@@ -13,7 +13,11 @@ import { validateVersions } from './versions.ts';
 
 type Given = Frozen<Complete<CustomResourceDefinition>>;
 
-export function validateDefinition(definition: Given, old: Definition | undefined, at: At<CustomResourceDefinition>): void {
+export function validateDefinition(
+  definition: Given,
+  old: Definition | undefined,
+  at: At<CustomResourceDefinition>,
+): void {
   const { metadata, spec, status } = definition;
   // Canonical form writes a missing list of versions as null.
   const versions = spec.versions ?? [];
@@ -22,7 +26,8 @@ export function validateDefinition(definition: Given, old: Definition | undefine
   if (at.spec.group.present(spec.group)) at.spec.group.follows(spec.group, groupName);
   requireOneOf(spec.scope, ['Cluster', 'Namespaced'], at.spec.scope);
   if (!equal(versions, old?.spec.versions)) validateVersions(versions, at.spec);
-  for (const field of ['plural', 'singular', 'kind', 'listKind'] as const) at.spec.names[field].present(spec.names[field]);
+  for (const field of ['plural', 'singular', 'kind', 'listKind'] as const)
+    at.spec.names[field].present(spec.names[field]);
   validateNames(spec.names, at.spec.names);
   validateConversion(spec, at.spec.conversion);
   validateStoredVersions(status.storedVersions ?? [], versions, at.status.storedVersions);
@@ -65,7 +70,10 @@ function validateStoredVersions(stored: readonly string[], versions: readonly Ve
     if (storage && !stored.includes(name)) at.invalid(stored, `must have the storage version ${name}`);
   at.each(stored, (name, at) => {
     if (!versions.some((version) => version.name === name))
-      at.invalid(name, `missing from spec.versions; migrate the objects stored as ${name}, then remove it from status.storedVersions`);
+      at.invalid(
+        name,
+        `missing from spec.versions; migrate the objects stored as ${name}, then remove it from status.storedVersions`,
+      );
   });
 }
 
@@ -73,5 +81,6 @@ function validateApproval(definition: Given, old: Definition | undefined, at: Fi
   const approval = approvalOf(definition);
   if (old && approval?.state === approvalOf(old)?.state) return;
   if (approval?.state === 'Missing') at.required(approval.message);
-  if (approval?.state === 'Invalid') at.invalid(definition.metadata.annotations?.[approvalAnnotation], approval.message);
+  if (approval?.state === 'Invalid')
+    at.invalid(definition.metadata.annotations?.[approvalAnnotation], approval.message);
 }

@@ -24,7 +24,10 @@ export function validateVersions(versions: readonly Version[], specAt: FieldPath
   specAt.child('version').follows(names[0] || undefined, dns1035Label);
 
   /** A part that all versions share is reported once, at the place that it had in v1beta1. */
-  function eachDistinct(part: keyof Version, check: (version: Version, at: FieldPath, isShared: boolean) => void): void {
+  function eachDistinct(
+    part: keyof Version,
+    check: (version: Version, at: FieldPath, isShared: boolean) => void,
+  ): void {
     const [first] = versions;
     if (first && versions.every((version) => equal(version[part], first[part])))
       check(first, specAt.child(part === 'schema' ? 'validation' : part), true);
@@ -43,7 +46,8 @@ export function validateVersions(versions: readonly Version[], specAt: FieldPath
 function validateDeprecation({ deprecated, deprecationWarning: text }: Version, at: FieldPath): void {
   if (text === undefined) return;
   if (!deprecated) at.invalid(text, 'can only be set for deprecated versions');
-  else if (Buffer.byteLength(text) > maxWarningLength) at.invalid(text, `must be <= ${maxWarningLength} characters long`);
+  else if (Buffer.byteLength(text) > maxWarningLength)
+    at.invalid(text, `must be <= ${maxWarningLength} characters long`);
   else if (/\p{C}/u.test(text)) at.invalid(text, 'must only contain printable UTF-8 characters');
 }
 
@@ -66,7 +70,8 @@ function validateColumns({ additionalPrinterColumns }: Version, at: FieldPath): 
   const choose = (choices: readonly string[]): string => `must be one of ${choices.join(',')}`;
   at.each(additionalPrinterColumns, ({ name, type, format, jsonPath }, at) => {
     at.name.present(name);
-    if (at.type.present(type, choose(columnTypes)) && !columnTypes.includes(type)) at.type.invalid(type, choose(columnTypes));
+    if (at.type.present(type, choose(columnTypes)) && !columnTypes.includes(type))
+      at.type.invalid(type, choose(columnTypes));
     if (format && !columnFormats.includes(format)) at.format.invalid(format, choose(columnFormats));
     validatePath(jsonPath, at.child('JSONPath'));
   });
