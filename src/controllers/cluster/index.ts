@@ -1,4 +1,7 @@
 import type { ControllerTable } from '../built-in.ts';
+import { runAutoscalers } from './autoscaler/autoscaler.ts';
+import { runDisruptionBudgets } from './disruption-budgets.ts';
+import { runResourceQuotas } from './resource-quota.ts';
 import { runEndpointSlices } from './endpoints/endpoint-slices.ts';
 import { runEndpoints } from './endpoints/endpoints.ts';
 import { runEndpointSliceMirroring } from './endpoints/mirroring.ts';
@@ -20,6 +23,9 @@ export const clusterControllers: ControllerTable = {
   'persistentvolume-protection-controller': runVolumeProtection,
   'volumeattributesclass-protection-controller': runAttributesClassProtection,
   'ephemeral-volume-controller': runEphemeralVolumes,
+  'resourcequota-controller': runResourceQuotas,
+  'disruption-controller': runDisruptionBudgets,
+  'horizontal-pod-autoscaler-controller': runAutoscalers,
   'node-lifecycle-controller': runNodeLifecycle,
   'taint-eviction-controller': runTaintEviction,
   'pod-garbage-collector-controller': runPodCollector,
