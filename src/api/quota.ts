@@ -2,7 +2,14 @@
 // A `resource` is a qualified plural here, such as `pods` or `deployments.apps`.
 import type { Frozen } from '../base/json.ts';
 import { storageClassOf } from './claims.ts';
-import type { PersistentVolumeClaim, Pod, PodSpec, ResourceQuota, ScopedResourceSelectorRequirement, Service } from './generated/core-v1.ts';
+import type {
+  PersistentVolumeClaim,
+  Pod,
+  PodSpec,
+  ResourceQuota,
+  ScopedResourceSelectorRequirement,
+  Service,
+} from './generated/core-v1.ts';
 import type { KubeObject } from './kind.ts';
 import { isPodFinished, podResources, qosClassOf, type ResourceList } from './pods.ts';
 import { compareQuantities, formatQuantity, type Quantity, quantityOf } from './quantity.ts';
@@ -11,10 +18,17 @@ import { meetsRequirement } from './selectors.ts';
 /** By the names that quotas limit. */
 export type Usage = ReadonlyMap<string, Quantity>;
 
-
 type Counted = Frozen<KubeObject>;
 
-const countedByName = ['configmaps', 'persistentvolumeclaims', 'pods', 'replicationcontrollers', 'resourcequotas', 'secrets', 'services'];
+const countedByName = [
+  'configmaps',
+  'persistentvolumeclaims',
+  'pods',
+  'replicationcontrollers',
+  'resourcequotas',
+  'secrets',
+  'services',
+];
 const computeResources = ['cpu', 'memory', 'ephemeral-storage'];
 const classSuffix = '.storageclass.storage.k8s.io/';
 
@@ -46,15 +60,24 @@ function podUsage(pod: Frozen<Pod>): ResourceList {
 function serviceUsage({ spec = {} }: Frozen<Service>): ResourceList {
   const { type, ports = [], allocateLoadBalancerNodePorts = true } = spec;
   const isBalancer = type === 'LoadBalancer';
-  const exposed = ports.filter(({ nodePort }) => type === 'NodePort' || (isBalancer && (allocateLoadBalancerNodePorts || nodePort)));
+  const exposed = ports.filter(
+    ({ nodePort }) => type === 'NodePort' || (isBalancer && (allocateLoadBalancerNodePorts || nodePort)),
+  );
   return { 'services.nodeports': String(exposed.length), 'services.loadbalancers': isBalancer ? '1' : '0' };
 }
 
 function claimUsage(claim: Frozen<PersistentVolumeClaim>): ResourceList {
-  const [requested = '0', allocated = '0'] = [claim.spec?.resources?.requests?.storage, claim.status?.allocatedResources?.storage];
+  const [requested = '0', allocated = '0'] = [
+    claim.spec?.resources?.requests?.storage,
+    claim.status?.allocatedResources?.storage,
+  ];
   const storage = compareQuantities(allocated, requested) > 0 ? allocated : requested;
   const inClass = storageClassOf(claim) + classSuffix;
-  return { 'requests.storage': storage, [`${inClass}requests.storage`]: storage, [`${inClass}persistentvolumeclaims`]: '1' };
+  return {
+    'requests.storage': storage,
+    [`${inClass}requests.storage`]: storage,
+    [`${inClass}persistentvolumeclaims`]: '1',
+  };
 }
 
 export function usageOf(resource: string, object: Counted, now: number): Usage {
@@ -76,11 +99,19 @@ function reachesOtherNamespaces({ affinity }: Frozen<PodSpec>): boolean {
     .some((term) => term?.namespaces?.length || term?.namespaceSelector);
 }
 
-function meetsScope({ scopeName, operator, values }: Frozen<ScopedResourceSelectorRequirement>, resource: string, object: Counted): boolean {
-  const selects = (name: string | undefined): boolean => meetsRequirement({ key: 'name', operator, values }, name ? { name } : {});
+function meetsScope(
+  { scopeName, operator, values }: Frozen<ScopedResourceSelectorRequirement>,
+  resource: string,
+  object: Counted,
+): boolean {
+  const selects = (name: string | undefined): boolean =>
+    meetsRequirement({ key: 'name', operator, values }, name ? { name } : {});
   if (resource === 'persistentvolumeclaims' && scopeName === 'VolumeAttributesClass') {
     const { spec, status } = object as Frozen<PersistentVolumeClaim>;
-    const others = [status?.currentVolumeAttributesClassName, status?.modifyVolumeStatus?.targetVolumeAttributesClassName];
+    const others = [
+      status?.currentVolumeAttributesClassName,
+      status?.modifyVolumeStatus?.targetVolumeAttributesClassName,
+    ];
     return [spec?.volumeAttributesClassName, ...others.filter(Boolean)].some(selects);
   }
   if (resource !== 'pods') return false;
@@ -123,7 +154,9 @@ export function totalOf(names: readonly string[], usages: readonly Usage[]): Res
 
 /** The names in `hard` that objects of this resource use up. */
 export function namesLimiting(resource: string, hard: Frozen<ResourceList> = {}): string[] {
-  return Object.keys(hard).filter((name) => resourceBehind(name) === resource).sort();
+  return Object.keys(hard)
+    .filter((name) => resourceBehind(name) === resource)
+    .sort();
 }
 
 /** Remembers the usage of stored objects, which never change, so that a recount is only a sum. */

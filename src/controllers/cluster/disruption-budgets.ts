@@ -33,7 +33,13 @@ function withVerdict({ status }: Budget, next: Status, now: number, failure?: st
   const isAllowed = next.disruptionsAllowed > 0;
   const reason = failure ? 'SyncFailed' : isAllowed ? 'SufficientPods' : 'InsufficientPods';
   const { observedGeneration } = next;
-  const verdict = { type: 'DisruptionAllowed', status: isAllowed ? 'True' : 'False', observedGeneration, reason, message: failure ?? '' };
+  const verdict = {
+    type: 'DisruptionAllowed',
+    status: isAllowed ? 'True' : 'False',
+    observedGeneration,
+    reason,
+    message: failure ?? '',
+  };
   return { ...next, conditions: withCondition(status.conditions, verdict, now) };
 }
 
@@ -71,22 +77,33 @@ export function runDisruptionBudgets(context: ControllerContext): void {
 function followBudgets(context: ControllerContext): void {
   const { client, clock, informers } = context;
   const [budgets, allPods] = [informers.of(PodDisruptionBudget), informers.of(Pod)];
-  const workloads = [informers.of(Deployment), informers.of(ReplicaSet), informers.of(StatefulSet), informers.of(ReplicationController)];
+  const workloads = [
+    informers.of(Deployment),
+    informers.of(ReplicaSet),
+    informers.of(StatefulSet),
+    informers.of(ReplicationController),
+  ];
   const events = new EventRecorder(context, 'controllermanager');
   const cacheOf = ({ apiVersion, kind }: Frozen<OwnerReference>): (typeof workloads)[number] | undefined =>
     workloads.find((informer) => informer.kind.kind === kind && informer.kind.apiVersion === apiVersion);
 
   /** The uid and replicas of the workload above a pod. For a Deployment's pod, that is the Deployment. */
-  async function sizeOf(owner: Frozen<OwnerReference>, namespace: string | undefined): Promise<[string, number] | undefined> {
+  async function sizeOf(
+    owner: Frozen<OwnerReference>,
+    namespace: string | undefined,
+  ): Promise<[string, number] | undefined> {
     const cache = cacheOf(owner);
-    const workload = cache ? cache.get({ ...owner, namespace }) : await readScale(client, { ...owner, namespace }).catch(ignoring('NotFound'));
+    const workload = cache
+      ? cache.get({ ...owner, namespace })
+      : await readScale(client, { ...owner, namespace }).catch(ignoring('NotFound'));
     if (workload?.metadata.uid !== owner.uid) return undefined;
     const above = workload.kind === ReplicaSet.kind ? controllerOf(workload) : undefined;
     return above ? sizeOf(above, namespace) : [owner.uid, workload.spec?.replicas ?? 0];
   }
 
   async function expectedOf({ metadata, spec }: Budget, pods: Pods): Promise<number> {
-    if (spec.maxUnavailable === undefined && typeof spec.minAvailable !== 'string') return spec.minAvailable === undefined ? 0 : pods.length;
+    if (spec.maxUnavailable === undefined && typeof spec.minAvailable !== 'string')
+      return spec.minAvailable === undefined ? 0 : pods.length;
     const sizes = new Map<string, number>();
     for (const pod of new Map(pods.map((each) => [controllerOf(each)?.uid, each])).values()) {
       const owner = controllerOf(pod);
@@ -106,7 +123,11 @@ function followBudgets(context: ControllerContext): void {
     const status = await expectedOf(budget, pods).then(
       (expected) => budgetStatus(budget, pods, expected, now),
       (error: unknown) => {
-        events.warning(budget, 'CalculateExpectedPodCountFailed', `Failed to calculate the number of expected pods: ${messageOf(error)}`);
+        events.warning(
+          budget,
+          'CalculateExpectedPodCountFailed',
+          `Failed to calculate the number of expected pods: ${messageOf(error)}`,
+        );
         return withVerdict(budget, { ...budget.status, disruptionsAllowed: 0 }, now, messageOf(error));
       },
     );
@@ -119,7 +140,10 @@ function followBudgets(context: ControllerContext): void {
   const budgetsBeside = ({ metadata }: Shared): Budget[] => budgets.list(metadata.namespace);
   const controller = new Controller(context, { name: 'disruption', reconcile }).for(PodDisruptionBudget).watches(
     Pod,
-    (pod) => budgetsBeside(pod).filter(({ spec }) => matchesSelector(spec.selector, pod.metadata.labels)).map(({ metadata }) => metadata),
+    (pod) =>
+      budgetsBeside(pod)
+        .filter(({ spec }) => matchesSelector(spec.selector, pod.metadata.labels))
+        .map(({ metadata }) => metadata),
     changesStanding,
   );
   for (const informer of workloads) {
@@ -136,7 +160,9 @@ function withdrawStaleTargets(context: ControllerContext): void {
   const staleAt = (pod: Shared<Pod>): number | undefined => {
     const condition = findCondition(pod.status.conditions, disruptionTarget);
     if (condition?.status !== 'True' || condition.reason === 'TerminationByKubelet') return undefined;
-    return pod.metadata.deletionTimestamp || isPodFinished(pod) ? undefined : (Date.parse(condition.lastTransitionTime ?? '') || 0) + disruptionTimeoutMs;
+    return pod.metadata.deletionTimestamp || isPodFinished(pod)
+      ? undefined
+      : (Date.parse(condition.lastTransitionTime ?? '') || 0) + disruptionTimeoutMs;
   };
 
   async function reconcile(name: ObjectName): Promise<Outcome> {
@@ -145,8 +171,14 @@ function withdrawStaleTargets(context: ControllerContext): void {
     if (!pod || dueAt === undefined) return undefined;
     if (dueAt > clock.now()) return { requeueAfterMs: dueAt - clock.now() };
     const withdrawn = { type: disruptionTarget, observedGeneration: pod.metadata.generation, status: 'False' };
-    return writeStatus(client, pod, { ...pod.status, conditions: withCondition(pod.status.conditions, withdrawn, clock.now()) });
+    return writeStatus(client, pod, {
+      ...pod.status,
+      conditions: withCondition(pod.status.conditions, withdrawn, clock.now()),
+    });
   }
 
-  new Controller(context, { name: 'stale disruption', reconcile }).for(Pod, ({ object }) => staleAt(object) !== undefined);
+  new Controller(context, { name: 'stale disruption', reconcile }).for(
+    Pod,
+    ({ object }) => staleAt(object) !== undefined,
+  );
 }

@@ -1,13 +1,13 @@
 import type { ControllerTable } from '../built-in.ts';
 import { runAutoscalers } from './autoscaler/autoscaler.ts';
 import { runDisruptionBudgets } from './disruption-budgets.ts';
-import { runResourceQuotas } from './resource-quota.ts';
 import { runEndpointSlices } from './endpoints/endpoint-slices.ts';
 import { runEndpoints } from './endpoints/endpoints.ts';
 import { runEndpointSliceMirroring } from './endpoints/mirroring.ts';
 import { runNodeLifecycle } from './nodes/lifecycle.ts';
 import { runPodCollector } from './nodes/pod-collector.ts';
 import { runTaintEviction } from './nodes/taint-eviction.ts';
+import { runResourceQuotas } from './resource-quota.ts';
 import { runVolumeBinder } from './volumes/binder.ts';
 import { runEphemeralVolumes } from './volumes/ephemeral.ts';
 import { runVolumeExpander } from './volumes/expander.ts';

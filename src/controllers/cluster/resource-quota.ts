@@ -1,7 +1,14 @@
 import { isConditionTrue } from '../../api/conditions.ts';
 import { CustomResourceDefinition } from '../../api/generated/apiextensions-v1.ts';
 import { ResourceQuota } from '../../api/generated/core-v1.ts';
-import { kindOf, type KubeObject, type ObjectName, qualifiedName, type Shared, splitApiVersion } from '../../api/kind.ts';
+import {
+  kindOf,
+  type KubeObject,
+  type ObjectName,
+  qualifiedName,
+  type Shared,
+  splitApiVersion,
+} from '../../api/kind.ts';
 import type { ResourceList } from '../../api/pods.ts';
 import { graceEndOf, namesLimiting, resourceBehind, totalOf, UsageMeter } from '../../api/quota.ts';
 import { builtInResources } from '../../api/resources.ts';
@@ -22,18 +29,26 @@ export function runResourceQuotas(context: ControllerContext): void {
 
   function start(resource: string): { informer: Informer<KubeObject>; stop?: () => void } | undefined {
     const builtIn = builtInResources.find(
-      ({ plural, apiVersion, verbs }) => verbs.includes('watch') && qualifiedName(plural, splitApiVersion(apiVersion).group) === resource,
+      ({ plural, apiVersion, verbs }) =>
+        verbs.includes('watch') && qualifiedName(plural, splitApiVersion(apiVersion).group) === resource,
     );
     if (builtIn) return { informer: informers.of(kindOf<KubeObject>(builtIn)) };
     const definition = definitions.get(resource);
     const version = definition?.spec.versions.find(({ served }) => served);
     if (!definition || !version || !isConditionTrue(definition.status.conditions, 'Established')) return undefined;
     const { group, names, scope } = definition.spec;
-    const kind = kindOf<KubeObject>({ ...names, apiVersion: `${group}/${version.name}`, namespaced: scope === 'Namespaced' });
+    const kind = kindOf<KubeObject>({
+      ...names,
+      apiVersion: `${group}/${version.name}`,
+      namespaced: scope === 'Namespaced',
+    });
     // Not a shared informer, because it must end with its definition.
     const lifetime = new AbortController();
     const forget = onAbort(context.signal, () => lifetime.abort());
-    return { informer: new Informer(client, kind, { ...context, signal: lifetime.signal }), stop: () => (forget(), lifetime.abort()) };
+    return {
+      informer: new Informer(client, kind, { ...context, signal: lifetime.signal }),
+      stop: () => (forget(), lifetime.abort()),
+    };
   }
 
   async function objectsOf(resource: string, namespace: string | undefined): Promise<Shared[] | undefined> {
@@ -69,6 +84,7 @@ export function runResourceQuotas(context: ControllerContext): void {
   definitions.onChange(({ object: { metadata } }) => {
     followed.get(metadata.name)?.stop?.();
     if (followed.get(metadata.name)?.stop) followed.delete(metadata.name);
-    for (const quota of quotas.list()) if (quota.spec.hard?.[`count/${metadata.name}`]) controller.queue.add(quota.metadata);
+    for (const quota of quotas.list())
+      if (quota.spec.hard?.[`count/${metadata.name}`]) controller.queue.add(quota.metadata);
   });
 }

@@ -14,5 +14,9 @@ export async function readScale(client: Client, target: Scalable): Promise<Scale
 
 export async function writeScale(client: Client, target: Scalable, replicas: number): Promise<void> {
   const { apiVersion, kind, name, namespace } = target;
-  await client.patch({ apiVersion, kind, metadata: { name, namespace } }, { spec: { replicas } }, { subresource: 'scale' });
+  await client.patch(
+    { apiVersion, kind, metadata: { name, namespace } },
+    { spec: { replicas } },
+    { subresource: 'scale' },
+  );
 }

@@ -32,17 +32,24 @@ export function resourceQuota(server: Server): AdmissionPlugin {
     const resource = qualifiedName(plural, group);
     const names = namesLimiting(resource, quota.status.hard);
     if (names.length === 0 || !isInScope(quota, resource, object)) return undefined;
-    const refuse = (why: string): Error => forbidden(call.resource, request.name || (object.metadata.generateName ?? ''), why);
+    const refuse = (why: string): Error =>
+      forbidden(call.resource, request.name || (object.metadata.generateName ?? ''), why);
     const unstated = resource === 'pods' && !old && unstatedAmounts(names, object as Pod);
     if (unstated) throw refuse(`failed quota: ${quota.metadata.name}: must specify ${unstated}`);
 
     const now = server.clock.now();
-    const increase = increaseOf(usageOf(resource, object, now), meter.usages(quota, resource, old ? [old] : [], now)[0]);
+    const increase = increaseOf(
+      usageOf(resource, object, now),
+      meter.usages(quota, resource, old ? [old] : [], now)[0],
+    );
     const raised = names.filter((name) => increase.has(name));
     if (raised.length === 0) return undefined;
     const stored = server.store.list(collection, call.namespace).map((entry) => entry.object);
     const underWay = [...reservations].filter((each) => each.quotaUid === quota.metadata.uid && !each.isStored());
-    const used = totalOf(raised, [...meter.usages(quota, resource, stored, now), ...underWay.map((each) => each.increase)]);
+    const used = totalOf(raised, [
+      ...meter.usages(quota, resource, stored, now),
+      ...underWay.map((each) => each.increase),
+    ]);
     const excess = excessOf(totalOf(raised, [increase]), used, quota.status.hard ?? {});
     if (excess) throw refuse(`exceeded quota: ${quota.metadata.name}, ${excess}`);
 
@@ -56,7 +63,9 @@ export function resourceQuota(server: Server): AdmissionPlugin {
       const { call, object, operation } = request;
       const isWrite = operation === 'CREATE' || operation === 'UPDATE';
       if (!isWrite || !object || !call.namespace || (call.subresource && call.subresource !== 'resize')) return;
-      const made = server.objects.list(ResourceQuota, call.namespace).flatMap((quota) => check(quota, request, object) ?? []);
+      const made = server.objects
+        .list(ResourceQuota, call.namespace)
+        .flatMap((quota) => check(quota, request, object) ?? []);
       for (const reservation of call.dryRun ? [] : made) {
         reservations.add(reservation);
         request.afterwards(() => reservations.delete(reservation));
@@ -66,7 +75,9 @@ export function resourceQuota(server: Server): AdmissionPlugin {
 }
 
 function increaseOf(usage: Usage, before: Usage | undefined): Usage {
-  const changes = [...usage].map(([name, { nanos, format }]) => [name, { nanos: nanos - (before?.get(name)?.nanos ?? 0n), format }] as const);
+  const changes = [...usage].map(
+    ([name, { nanos, format }]) => [name, { nanos: nanos - (before?.get(name)?.nanos ?? 0n), format }] as const,
+  );
   return new Map(changes.filter(([, { nanos }]) => nanos > 0n));
 }
 
@@ -77,14 +88,23 @@ function unstatedAmounts(names: readonly string[], { spec }: Frozen<Pod>): strin
   return names
     .flatMap((name) => {
       const [, side, resource] = mustBeStated.exec(name) ?? [];
-      const silent = containers.filter(({ resources }) => resource && !resources?.[side === 'limits' ? side : 'requests']?.[resource]);
-      return silent.length > 0 ? `${name} for: ${silent.map((container) => container.name).sort().join()}` : [];
+      const silent = containers.filter(
+        ({ resources }) => resource && !resources?.[side === 'limits' ? side : 'requests']?.[resource],
+      );
+      return silent.length > 0
+        ? `${name} for: ${silent
+            .map((container) => container.name)
+            .sort()
+            .join()}`
+        : [];
     })
     .join('; ');
 }
 
 function excessOf(requested: ResourceList, used: ResourceList, hard: Frozen<ResourceList>): string | undefined {
-  const exceeded = Object.keys(requested).filter((name) => compareQuantities(addQuantities(used[name], requested[name]), hard[name]) > 0);
+  const exceeded = Object.keys(requested).filter(
+    (name) => compareQuantities(addQuantities(used[name], requested[name]), hard[name]) > 0,
+  );
   const show = (amounts: Frozen<ResourceList>): string => exceeded.map((name) => `${name}=${amounts[name]}`).join();
   return exceeded.length > 0 ? `requested: ${show(requested)}, used: ${show(used)}, limited: ${show(hard)}` : undefined;
 }

@@ -1,5 +1,9 @@
 import { withCondition } from '../../../api/conditions.ts';
-import { HorizontalPodAutoscaler, type HorizontalPodAutoscalerStatus, type HPAScalingRules } from '../../../api/generated/autoscaling-v2.ts';
+import {
+  HorizontalPodAutoscaler,
+  type HorizontalPodAutoscalerStatus,
+  type HPAScalingRules,
+} from '../../../api/generated/autoscaling-v2.ts';
 import { Pod } from '../../../api/generated/core-v1.ts';
 import type { ObjectName, Shared } from '../../../api/kind.ts';
 import { millisOf } from '../../../api/quantity.ts';
@@ -59,7 +63,12 @@ class Round {
   readonly #now: number;
   #status: Status;
 
-  constructor(context: ControllerContext, events: EventRecorder, histories: Map<string, ScalingHistory>, autoscaler: Autoscaler) {
+  constructor(
+    context: ControllerContext,
+    events: EventRecorder,
+    histories: Map<string, ScalingHistory>,
+    autoscaler: Autoscaler,
+  ) {
     this.#context = context;
     this.#events = events;
     this.#histories = histories;
@@ -71,7 +80,12 @@ class Round {
 
   async run(): Promise<Status> {
     const scale = await readScale(this.#context.client, this.#target).catch((error: unknown) =>
-      this.#fail('AbleToScale', 'FailedGetScale', "the HPA controller was unable to get the target's current scale", messageOf(error)),
+      this.#fail(
+        'AbleToScale',
+        'FailedGetScale',
+        "the HPA controller was unable to get the target's current scale",
+        messageOf(error),
+      ),
     );
     if (!scale) return this.#status;
     this.#succeed('AbleToScale', 'SucceededGetScale', "the HPA controller was able to get the target's current scale");
@@ -92,15 +106,26 @@ class Round {
       this.#note({ type: 'ScalingActive', status: 'False', reason: 'ScalingDisabled', message });
       return { replicas: 0, why: message };
     }
-    if (current > maxReplicas) return { replicas: maxReplicas, why: 'Current number of replicas above Spec.MaxReplicas' };
-    if (current < minReplicas) return { replicas: minReplicas, why: 'Current number of replicas below Spec.MinReplicas' };
-    if (!selector) return this.#fail('ScalingActive', 'InvalidSelector', "the HPA target's scale is missing a selector", 'selector is required');
+    if (current > maxReplicas)
+      return { replicas: maxReplicas, why: 'Current number of replicas above Spec.MaxReplicas' };
+    if (current < minReplicas)
+      return { replicas: minReplicas, why: 'Current number of replicas below Spec.MinReplicas' };
+    if (!selector)
+      return this.#fail(
+        'ScalingActive',
+        'InvalidSelector',
+        "the HPA target's scale is missing a selector",
+        'selector is required',
+      );
 
     const proposal = await this.#highestProposal(current, selector);
     if (!proposal) return undefined;
     const { replicas, findings } = temper(spec, current, proposal.replicas, history, this.#now);
     findings.forEach((finding) => this.#note(finding));
-    this.#remember({ ...history, recommendations: [...history.recommendations, { at: this.#now, replicas: proposal.replicas }] });
+    this.#remember({
+      ...history,
+      recommendations: [...history.recommendations, { at: this.#now, replicas: proposal.replicas }],
+    });
     return { replicas, why: replicas > current ? `${proposal.description} above target` : 'All metrics below target' };
   }
 
@@ -110,25 +135,43 @@ class Round {
     const { namespace = '' } = this.#autoscaler.metadata;
     const { metrics = [], behavior } = this.#autoscaler.spec;
     const terms = parseLabelSelector(selector);
-    const pods = informers.of(Pod).list(namespace).filter(({ metadata }) => terms.every((term) => meetsRequirement(term, metadata.labels)));
+    const pods = informers
+      .of(Pod)
+      .list(namespace)
+      .filter(({ metadata }) => terms.every((term) => meetsRequirement(term, metadata.labels)));
     const tolerance = { down: toleranceOf(behavior?.scaleDown), up: toleranceOf(behavior?.scaleUp) };
     const scope = { client, signal, namespace, selector, herd: { replicas, pods, tolerance, now: this.#now } };
     const outcomes = await Promise.all(
-      metrics.map((metric) => propose(metric, scope).catch((error: unknown) => ({ metric, failure: messageOf(error) }))),
+      metrics.map((metric) =>
+        propose(metric, scope).catch((error: unknown) => ({ metric, failure: messageOf(error) })),
+      ),
     );
-    this.#status = { ...this.#status, currentMetrics: outcomes.map((outcome) => ('status' in outcome ? outcome.status : { type: '' })) };
+    this.#status = {
+      ...this.#status,
+      currentMetrics: outcomes.map((outcome) => ('status' in outcome ? outcome.status : { type: '' })),
+    };
 
     const failures = outcomes.filter((outcome) => 'failure' in outcome);
     const [highest] = outcomes.filter((outcome) => 'status' in outcome).sort((a, b) => b.replicas - a.replicas);
     for (const { metric, failure } of failures.toReversed())
-      this.#fail('ScalingActive', `FailedGet${metric.type}Metric`, 'the HPA was unable to compute the replica count', failure);
+      this.#fail(
+        'ScalingActive',
+        `FailedGet${metric.type}Metric`,
+        'the HPA was unable to compute the replica count',
+        failure,
+      );
     const [first] = failures;
     if (first && (!highest || highest.replicas < replicas)) {
       const cause = `failed to get ${labelOf(first.metric)} metric value: ${first.failure}`;
       const message = `invalid metrics (${failures.length} invalid out of ${metrics.length}), first error is: ${cause}`;
       return void this.#events.warning(this.#autoscaler, 'FailedComputeMetricsReplicas', message);
     }
-    if (highest) this.#succeed('ScalingActive', 'ValidMetricFound', `the HPA was able to successfully calculate a replica count from ${highest.description}`);
+    if (highest)
+      this.#succeed(
+        'ScalingActive',
+        'ValidMetricFound',
+        `the HPA was able to successfully calculate a replica count from ${highest.description}`,
+      );
     return highest;
   }
 
@@ -136,9 +179,18 @@ class Round {
     try {
       await writeScale(this.#context.client, this.#target, replicas);
     } catch (error) {
-      return this.#fail('AbleToScale', 'FailedUpdateScale', 'the HPA controller was unable to update the target scale', messageOf(error));
+      return this.#fail(
+        'AbleToScale',
+        'FailedUpdateScale',
+        'the HPA controller was unable to update the target scale',
+        messageOf(error),
+      );
     }
-    this.#succeed('AbleToScale', 'SucceededRescale', `the HPA controller was able to update the target scale to ${replicas}`);
+    this.#succeed(
+      'AbleToScale',
+      'SucceededRescale',
+      `the HPA controller was able to update the target scale to ${replicas}`,
+    );
     this.#events.normal(this.#autoscaler, 'SuccessfulRescale', `New size: ${replicas}; reason: ${why}`);
     const history = this.#history(current);
     this.#remember({ ...history, changes: [...history.changes, { at: this.#now, by: replicas - current }] });
@@ -153,7 +205,10 @@ class Round {
 
   #remember({ recommendations, changes }: ScalingHistory): void {
     const isRecent = ({ at }: { at: number }): boolean => at > this.#now - memoryMs;
-    this.#histories.set(this.#autoscaler.metadata.uid, { recommendations: recommendations.filter(isRecent), changes: changes.filter(isRecent) });
+    this.#histories.set(this.#autoscaler.metadata.uid, {
+      recommendations: recommendations.filter(isRecent),
+      changes: changes.filter(isRecent),
+    });
   }
 
   #note(finding: Finding): void {

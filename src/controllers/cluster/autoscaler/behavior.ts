@@ -21,7 +21,8 @@ const defaultDownWindowSeconds = 300;
 
 const messages = {
   ReadyForNewScale: 'recommended size matches current size',
-  ScaleDownStabilized: 'recent recommendations were higher than current one, applying the highest recent recommendation',
+  ScaleDownStabilized:
+    'recent recommendations were higher than current one, applying the highest recent recommendation',
   ScaleUpStabilized: 'recent recommendations were lower than current one, applying the lowest recent recommendation',
   DesiredWithinRange: 'the desired count is within the acceptable range',
   TooFewReplicas: 'the desired replica count is less than the minimum replica count',
@@ -43,7 +44,13 @@ function stabilize({ behavior }: Spec, current: number, wanted: number, history:
 }
 
 /** How many replicas may be added, or removed, now. A policy counts from the size at the start of its period. */
-function allowedStep(rules: Frozen<HPAScalingRules>, sign: 1 | -1, current: number, history: ScalingHistory, now: number): number {
+function allowedStep(
+  rules: Frozen<HPAScalingRules>,
+  sign: 1 | -1,
+  current: number,
+  history: ScalingHistory,
+  now: number,
+): number {
   if (rules.selectPolicy === 'Disabled') return 0;
   const steps = (rules.policies ?? []).map(({ type, value, periodSeconds }) => {
     const start = current - sumOf(history.changes, ({ at, by }) => (at > now - periodSeconds * 1000 ? by : 0));
@@ -57,14 +64,23 @@ function limit(spec: Spec, current: number, wanted: number, history: ScalingHist
   const { minReplicas = 1, maxReplicas, behavior: { scaleUp, scaleDown } = {} } = spec;
   const most = scaleUp ? current + allowedStep(scaleUp, 1, current, history, now) : Math.max(2 * current, 4);
   const fewest = scaleDown ? current - allowedStep(scaleDown, -1, current, history, now) : 0;
-  if (wanted > Math.min(most, maxReplicas)) return most < maxReplicas ? [most, 'ScaleUpLimit'] : [maxReplicas, 'TooManyReplicas'];
-  if (wanted < Math.max(fewest, minReplicas)) return fewest > minReplicas ? [fewest, 'ScaleDownLimit'] : [minReplicas, 'TooFewReplicas'];
+  if (wanted > Math.min(most, maxReplicas))
+    return most < maxReplicas ? [most, 'ScaleUpLimit'] : [maxReplicas, 'TooManyReplicas'];
+  if (wanted < Math.max(fewest, minReplicas))
+    return fewest > minReplicas ? [fewest, 'ScaleDownLimit'] : [minReplicas, 'TooFewReplicas'];
   return [wanted, 'DesiredWithinRange'];
 }
 
-export function temper(spec: Spec, current: number, wanted: number, history: ScalingHistory, now: number): { replicas: number; findings: Finding[] } {
+export function temper(
+  spec: Spec,
+  current: number,
+  wanted: number,
+  history: ScalingHistory,
+  now: number,
+): { replicas: number; findings: Finding[] } {
   const steady = stabilize(spec, current, wanted, history, now);
-  const steadiness = steady === wanted ? 'ReadyForNewScale' : steady > wanted ? 'ScaleDownStabilized' : 'ScaleUpStabilized';
+  const steadiness =
+    steady === wanted ? 'ReadyForNewScale' : steady > wanted ? 'ScaleDownStabilized' : 'ScaleUpStabilized';
   const [replicas, reason] = limit(spec, current, steady, history, now);
   return {
     replicas,

@@ -24,7 +24,9 @@ export interface Herd {
 }
 
 /** Either a percentage of what the pods request, or a plain amount for each. */
-export type PodTarget = { readonly utilization: number; readonly requestOf: (pod: Shared<Pod>) => number } | { readonly average: number };
+export type PodTarget =
+  | { readonly utilization: number; readonly requestOf: (pod: Shared<Pod>) => number }
+  | { readonly average: number };
 
 const cpuWarmUpMs = 300_000;
 const firstReadinessMs = 30_000;
@@ -41,7 +43,8 @@ export function requestOf({ metadata, spec }: Shared<Pod>, resource: string, con
     running.filter(({ name }) => !containerName || name === containerName),
     ({ name, resources }) => {
       const request = resources?.requests?.[resource];
-      if (!request) throw new PinnaceError(`missing request for ${resource} in container ${name} of Pod ${metadata.name}`);
+      if (!request)
+        throw new PinnaceError(`missing request for ${resource} in container ${name} of Pod ${metadata.name}`);
       return millisOf(request);
     },
   );
@@ -60,7 +63,12 @@ function isWarmingUp({ status }: Shared<Pod>, sample: Sample, now: number): bool
  * For a metric that each pod has. Pods without a usable sample are assumed to argue against the change:
  * idle when scaling up, and fully used when scaling down.
  */
-export function replicasForPods(herd: Herd, samples: ReadonlyMap<string, Sample>, target: PodTarget, isCpu: boolean): { replicas: number; average: number; utilization?: number } {
+export function replicasForPods(
+  herd: Herd,
+  samples: ReadonlyMap<string, Sample>,
+  target: PodTarget,
+  isCpu: boolean,
+): { replicas: number; average: number; utilization?: number } {
   const measured = new Map<Shared<Pod>, number>();
   const unready: Shared<Pod>[] = [];
   const unmeasured: Shared<Pod>[] = [];
@@ -76,18 +84,22 @@ export function replicasForPods(herd: Herd, samples: ReadonlyMap<string, Sample>
   const goal = 'average' in target ? target.average : target.utilization;
   const total = (): number => sumOf([...measured.values()], Number);
   const level = (): number =>
-    Math.floor('average' in target ? total() / measured.size : (100 * total()) / sumOf([...measured.keys()], target.requestOf));
+    Math.floor(
+      'average' in target ? total() / measured.size : (100 * total()) / sumOf([...measured.keys()], target.requestOf),
+    );
   const seen = { average: Math.floor(total() / measured.size), utilization: 'average' in target ? undefined : level() };
   const ratio = level() / goal;
   if (!Number.isFinite(ratio)) throw new PinnaceError('the pods request none of the resource');
 
   const seenPods = measured.size;
-  const fullUse = (pod: Shared<Pod>): number => ('average' in target ? goal : (target.requestOf(pod) * Math.max(100, goal)) / 100);
+  const fullUse = (pod: Shared<Pod>): number =>
+    'average' in target ? goal : (target.requestOf(pod) * Math.max(100, goal)) / 100;
   if (ratio > 1) for (const pod of [...unmeasured, ...unready]) measured.set(pod, 0);
   if (ratio < 1) for (const pod of unmeasured) measured.set(pod, fullUse(pod));
   const cautious = level() / goal;
   const replicas = Math.ceil(cautious * measured.size);
-  const turnsAround = Math.sign(cautious - 1) !== Math.sign(ratio - 1) || (replicas - herd.replicas) * (cautious - 1) < 0;
+  const turnsAround =
+    Math.sign(cautious - 1) !== Math.sign(ratio - 1) || (replicas - herd.replicas) * (cautious - 1) < 0;
   const holds = isTolerable(cautious, herd) || (measured.size > seenPods && turnsAround);
   return { ...seen, replicas: holds ? herd.replicas : replicas };
 }
