@@ -36,7 +36,11 @@ export interface AdmissionRequest {
   options(): Frozen<object> | undefined;
   /** Brings what a webhook returned into canonical form, with defaults. Throws if it does not fit the schema. */
   normalize(value: unknown): KubeObject;
+  /** Given to the validators of a create or an update. The callback runs when the attempt ends, stored or not. */
+  readonly afterwards?: Afterwards;
 }
+
+export type Afterwards = (callback: () => void) => void;
 
 /** To refuse, throw an ApiError. These run on every write, so one that has nothing to do returns without a promise. */
 export interface AdmissionPlugin {

@@ -60,15 +60,14 @@ export function resourceQuota(server: Server): AdmissionPlugin {
 
   return {
     validate(request) {
-      const { call, object, operation } = request;
-      const isWrite = operation === 'CREATE' || operation === 'UPDATE';
-      if (!isWrite || !object || !call.namespace || (call.subresource && call.subresource !== 'resize')) return;
+      const { call, object, afterwards } = request;
+      if (!afterwards || !object || !call.namespace || (call.subresource && call.subresource !== 'resize')) return;
       const made = server.objects
         .list(ResourceQuota, call.namespace)
         .flatMap((quota) => check(quota, request, object) ?? []);
       for (const reservation of call.dryRun ? [] : made) {
         reservations.add(reservation);
-        request.afterwards(() => reservations.delete(reservation));
+        afterwards(() => reservations.delete(reservation));
       }
     },
   };

@@ -8,6 +8,7 @@ import { timestamp } from '../../api/time.ts';
 import { clone, equal, type Frozen } from '../../base/json.ts';
 import { Entry } from '../../store/entry.ts';
 import type { Call } from '../call.ts';
+import type { Afterwards } from '../extension.ts';
 import type { Resource } from '../registry.ts';
 import { type At, FieldPath } from '../validation/field-path.ts';
 import { validateFinalizerName, validateMetadata, validateMetadataUpdate } from '../validation/metadata.ts';
@@ -43,8 +44,8 @@ export async function createObject(call: Call, given: KubeObject): Promise<Entry
   }
   await strategy.prepareCreate?.(object, call);
 
-  const entry = await holdingReservations(call, object, undefined, async () => {
-    object = await checked(call, normalize(resource, object), undefined);
+  const entry = await holdingReservations(call, object, undefined, async (afterwards) => {
+    object = await checked(call, normalize(resource, object), undefined, afterwards);
     if (object.metadata.resourceVersion && !call.dryRun)
       throw new ApiError({ code: 500, message: 'resourceVersion should not be set on objects to be created' });
     return put(call, object, undefined);
@@ -83,7 +84,7 @@ export async function updateObject(
   if (isPart) strategy.parts?.[subresource]?.prepare?.(object, old, call);
   else await strategy.prepareUpdate?.(object, old, call);
 
-  return holdingReservations(call, object, old, async () => {
+  return holdingReservations(call, object, old, async (afterwards) => {
     object = normalize(resource, object);
     if (
       strategy.generation &&
@@ -92,7 +93,7 @@ export async function updateObject(
     ) {
       object.metadata.generation = (old.metadata.generation ?? 0) + 1;
     }
-    await checked(call, object, old);
+    await checked(call, object, old, afterwards);
     if (isReleased(resource, object, old)) {
       const removed = await remove(call, new Entry(stored.key, stored.revision, old));
       return removed && new Entry(stored.key, stored.revision, object as Shared);
@@ -140,21 +141,27 @@ async function holdingReservations(
   call: Call,
   object: KubeObject,
   old: Shared | undefined,
-  write: () => Promise<Entry | undefined>,
+  write: (afterwards: Afterwards) => Promise<Entry | undefined>,
 ): Promise<Entry | undefined> {
   const { strategy } = call.resource;
-  if (!strategy.reserve || call.subresource) return write();
-  const settle = await strategy.reserve(object, old, call);
+  const settle = strategy.reserve && !call.subresource ? await strategy.reserve(object, old, call) : undefined;
+  const releases: (() => void)[] = [];
   let entry: Entry | undefined;
   try {
-    return (entry = await write());
+    return (entry = await write((release) => releases.push(release)));
   } finally {
+    for (const release of releases) release();
     await settle?.(entry !== undefined && !call.dryRun);
   }
 }
 
 /** Validation, warnings and validating admission. */
-async function checked(call: Call, object: KubeObject, old: Shared | undefined): Promise<KubeObject> {
+async function checked(
+  call: Call,
+  object: KubeObject,
+  old: Shared | undefined,
+  afterwards: Afterwards,
+): Promise<KubeObject> {
   const { resource, subresource } = call;
   const { strategy } = resource;
   const at = new FieldPath([]) as At<KubeObject>;
@@ -172,7 +179,8 @@ async function checked(call: Call, object: KubeObject, old: Shared | undefined):
 
   for (const warning of (part && old ? part.warnings?.(object, old) : strategy.warnings?.(object, old)) ?? [])
     call.warn(warning);
-  if (subresource !== 'scale') await runAdmission('validate', admissionOfWrite(call, resource, object, old));
+  if (subresource !== 'scale')
+    await runAdmission('validate', { ...admissionOfWrite(call, resource, object, old), afterwards });
   return object;
 }
 
