@@ -1,11 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import { Agent, type AgentOptions, request as httpsRequest } from 'node:https';
-import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { ApiError } from '../api/errors.ts';
-import type { Status } from '../api/generated/meta-v1.ts';
 import { parseJson, stringifyJson } from '../base/json.ts';
+import { readWatchEvents, refusalIn } from './responses.ts';
 import { type ApiRequest, searchParamsOf, type Transport, type WatchEvent } from './transport.ts';
 
 export interface Endpoint {
@@ -28,16 +26,8 @@ export class HttpTransport implements Transport {
     return parseJson(await text(await this.read(request)));
   }
 
-  async watch(request: ApiRequest, onEvent: (event: WatchEvent) => void): Promise<void> {
-    try {
-      for await (const line of createInterface({ input: await this.read(request) })) {
-        const event = parseJson(line) as WatchEvent | { type: 'ERROR'; object: Status };
-        if (event.type === 'ERROR') throw new ApiError(event.object);
-        onEvent(event);
-      }
-    } catch (error) {
-      if (!request.signal?.aborted) throw error;
-    }
+  watch(request: ApiRequest, onEvent: (event: WatchEvent) => void): Promise<void> {
+    return readWatchEvents(() => this.read(request), onEvent, request.signal);
   }
 
   async read({
@@ -69,11 +59,6 @@ export class HttpTransport implements Transport {
     });
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
-    const message = await text(response);
-    throw new ApiError(
-      message.startsWith('{')
-        ? (parseJson(message) as Status)
-        : { code, message, reason: code === 404 ? 'NotFound' : '' },
-    );
+    throw await refusalIn(response, code);
   }
 }

@@ -2,6 +2,7 @@ import { Readable } from 'node:stream';
 import { badRequest } from '../api/errors.ts';
 import { onAbort } from '../base/environment.ts';
 import { parseJson, stringifyJson } from '../base/json.ts';
+import { readWatchEvents, refusalIn } from '../client/responses.ts';
 import { type ApiRequest, searchParamsOf, type Transport, type WatchEvent } from '../client/transport.ts';
 import type { User } from './call.ts';
 import type { Reply, Request } from './exchange.ts';
@@ -29,7 +30,8 @@ export class InProcessTransport implements Transport {
   }
 
   async watch(request: ApiRequest, onEvent: (event: WatchEvent) => void): Promise<void> {
-    const { watch } = await this.#exchange(request);
+    const { watch, stream } = await this.#exchange(request);
+    if (stream) return readWatchEvents(() => Promise.resolve(stream), onEvent, request.signal);
     if (!watch) throw badRequest(`${request.path} is not a watch`);
     const cleanUps: (() => void)[] = [];
     await new Promise<void>((resolve, reject) => {
@@ -60,7 +62,10 @@ export class InProcessTransport implements Transport {
     };
     const done = pending.begin('a request');
     try {
-      return await this.#handle(request, this.#user, []);
+      const reply = await this.#handle(request, this.#user, []);
+      // Only a server behind this one refuses without throwing.
+      if (reply.stream && (reply.status ?? 200) >= 400) throw await refusalIn(reply.stream, reply.status);
+      return reply;
     } catch (error) {
       throw asApiError(error, log);
     } finally {

@@ -1,11 +1,12 @@
-import type { X509Certificate } from 'node:crypto';
+import { createHash, type X509Certificate } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { apiError } from '../../api/errors.ts';
 import type { MaybePromise } from '../../base/collections.ts';
 import type { User } from '../call.ts';
 import type { Server } from '../server.ts';
-
-const anonymous: User = { username: 'system:anonymous', groups: ['system:unauthenticated'] };
+import { impersonate } from './impersonate.ts';
+import { checkToken } from './token-check.ts';
+import { anonymous, authenticatedGroup, credentialIdKey } from './users.ts';
 
 /** What the TLS handshake showed. It is the same object for all requests of a connection. */
 export interface Peer {
@@ -14,20 +15,57 @@ export interface Peer {
   readonly verified: boolean;
 }
 
+interface Holder {
+  readonly user: User;
+  readonly expiresAt: number;
+}
+
+const uidAttribute = '1.3.6.1.4.1.57683.2';
+const holders = (): WeakMap<Peer, Holder> => new WeakMap();
+
 /** Who sent a request over HTTP, after impersonation. Throws Unauthorized or Forbidden. */
-export function authenticate(
-  _server: Server,
-  headers: IncomingHttpHeaders,
-  { certificate, verified }: Peer,
-): MaybePromise<User> {
-  if (certificate && verified) {
-    const values = (key: string): string[] =>
-      certificate.subject
-        .split('\n')
-        .filter((line) => line.startsWith(key))
-        .map((line) => line.slice(key.length));
-    return { username: values('CN=')[0] ?? '', groups: [...values('O='), 'system:authenticated'] };
+export function authenticate(server: Server, headers: IncomingHttpHeaders, peer: Peer): MaybePromise<User> {
+  const certified = certifiedUser(server, peer);
+  if (certified) return impersonate(server, certified, headers);
+  const unauthorized = (): Error => apiError('Unauthorized', 'Unauthorized');
+  const token = bearerToken(headers);
+  if (!token) {
+    if (peer.certificate) throw unauthorized();
+    return impersonate(server, anonymous, headers);
   }
-  if (certificate || headers.authorization) throw apiError('Unauthorized', 'Unauthorized');
-  return anonymous;
+  return checkToken(server, token).then(({ user }) => {
+    if (!user) throw unauthorized();
+    return impersonate(server, user, headers);
+  });
+}
+
+function certifiedUser(server: Server, peer: Peer): User | undefined {
+  if (!peer.certificate || !peer.verified) return undefined;
+  const known = server.part(holders);
+  let holder = known.get(peer);
+  if (!holder) known.set(peer, (holder = holderOf(peer.certificate)));
+  // A connection can outlive its certificate.
+  return holder.user.username && Date.now() <= holder.expiresAt ? holder.user : undefined;
+}
+
+function holderOf(certificate: X509Certificate): Holder {
+  const subject = new Map(Object.entries<string | string[] | undefined>({ ...certificate.toLegacyObject().subject }));
+  const valuesOf = (attribute: string): string[] => [subject.get(attribute) ?? []].flat();
+  const [uid] = valuesOf(uidAttribute);
+  const user: User = {
+    username: valuesOf('CN').at(-1) ?? '',
+    ...(uid && { uid }),
+    groups: [...new Set([...valuesOf('O'), authenticatedGroup])],
+    extra: { [credentialIdKey]: [`X509SHA256=${createHash('sha256').update(certificate.raw).digest('hex')}`] },
+  };
+  return { user, expiresAt: Date.parse(certificate.validTo) };
+}
+
+function bearerToken({
+  authorization = '',
+  'sec-websocket-protocol': protocols = '',
+}: IncomingHttpHeaders): string | undefined {
+  // A browser cannot set headers on a WebSocket, so it sends the token as a protocol's name.
+  const [, encoded] = /base64url\.bearer\.authorization\.k8s\.io\.([-\w]+)/.exec(protocols) ?? [];
+  return /^bearer (\S+)/i.exec(authorization)?.[1] ?? (encoded && Buffer.from(encoded, 'base64url').toString());
 }

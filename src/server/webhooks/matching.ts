@@ -59,9 +59,9 @@ export function matchesSelectors(
   const namespaceLabels = namespaceLabelsOf(request);
   if (namespaceLabels && !matchesSelector(namespaceSelector, namespaceLabels)) return false;
   if (!objectSelector.matchLabels && !objectSelector.matchExpressions) return true;
-  // The options of a CONNECT have no metadata.
+  if (request.operation === 'CONNECT') return false;
   return [request.object, request.old].some(
-    (object) => object?.metadata && matchesSelector(objectSelector, object.metadata.labels),
+    (object) => object && matchesSelector(objectSelector, object.metadata.labels),
   );
 }
 

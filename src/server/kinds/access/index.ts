@@ -1,3 +1,45 @@
+import { issuerDocument } from '../../access/issuer-discovery.ts';
+import { requestToken } from '../../access/token-request.ts';
+import { followAvailability } from '../../aggregation/availability.ts';
+import { publishAuthentication } from '../../aggregation/front-proxy.ts';
+import { registerCustomGroups } from '../../aggregation/local-services.ts';
+import { proxyToApiService } from '../../aggregation/proxy.ts';
 import type { Extension } from '../../extension.ts';
+import { apiService } from './api-service.ts';
+import { selfSubjectReview, tokenReview } from './authentication-reviews.ts';
+import {
+  localSubjectAccessReview,
+  selfSubjectAccessReview,
+  selfSubjectRulesReview,
+  subjectAccessReview,
+} from './authorization-reviews.ts';
+import { clusterRoleBinding, roleBinding } from './bindings.ts';
+import { certificateSigningRequest } from './certificate-signing-request.ts';
+import { clusterRole, role } from './roles.ts';
+import { mutatingWebhookConfiguration, validatingWebhookConfiguration } from './webhook-configurations.ts';
 
-export const accessKinds: Extension = { kinds: [] };
+export const accessKinds: Extension = {
+  kinds: [
+    role,
+    clusterRole,
+    roleBinding,
+    clusterRoleBinding,
+    tokenReview,
+    selfSubjectReview,
+    subjectAccessReview,
+    selfSubjectAccessReview,
+    localSubjectAccessReview,
+    selfSubjectRulesReview,
+    certificateSigningRequest,
+    mutatingWebhookConfiguration,
+    validatingWebhookConfiguration,
+    apiService,
+  ],
+  actions: { 'serviceaccounts/token': requestToken },
+  route: (request, { user }, server) => issuerDocument(request, server) ?? proxyToApiService(request, user, server),
+  start(server) {
+    registerCustomGroups(server);
+    followAvailability(server);
+    return publishAuthentication(server);
+  },
+};

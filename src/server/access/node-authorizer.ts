@@ -1,0 +1,137 @@
+// A node may read what its pods need, and write what is its own. NodeRestriction narrows the writes further.
+import { PersistentVolume, PersistentVolumeClaim, Pod } from '../../api/generated/core-v1.ts';
+import { ClusterRole } from '../../api/generated/rbac-v1.ts';
+import { ResourceSlice } from '../../api/generated/resource-v1.ts';
+import { VolumeAttachment } from '../../api/generated/storage-v1.ts';
+import { keyOf, qualifiedName, type Shared } from '../../api/kind.ts';
+import { parseFieldSelector } from '../../api/selectors.ts';
+import { getOrCreate } from '../../base/collections.ts';
+import type { Attributes, User } from '../call.ts';
+import type { Decision } from '../extension.ts';
+import type { Server, StoredObjects } from '../server.ts';
+import { resourcePathOf } from './attributes.ts';
+import { claimsOf, configMapsOf, isMirrorPod, resourceClaimsOf, secretsOf, volumeSecretsOf } from './pod-references.ts';
+import { allows } from './rules.ts';
+
+const namePrefix = 'system:node:';
+
+/** Undefined for a user who is no node. */
+export function nodeNameOf({ username, groups }: User): string | undefined {
+  return username.startsWith(namePrefix) && groups.includes('system:nodes')
+    ? username.slice(namePrefix.length)
+    : undefined;
+}
+
+interface Question extends Attributes {
+  readonly node: string;
+  readonly objects: StoredObjects;
+  readonly pods: readonly Shared<Pod>[];
+}
+
+/** Says why not, or nothing to allow. */
+type Limit = (question: Question) => string | undefined;
+
+const unrelated = ({ node }: Question): string => `no relationship found between node '${node}' and this object`;
+const isReading = ({ verb }: Question): boolean => verb === 'get' || verb === 'list' || verb === 'watch';
+
+function neededByPods(namesOf: (pod: Shared<Pod>) => readonly (string | undefined)[]): Limit {
+  return (question) => {
+    const { name, namespace, pods } = question;
+    if (!name) return 'No Object name found';
+    const needs = (pod: Shared<Pod>): boolean =>
+      pod.metadata.namespace === namespace && !isMirrorPod(pod) && namesOf(pod).includes(name);
+    return pods.some(needs) ? undefined : unrelated(question);
+  };
+}
+
+function volumesOf({ objects, pods }: Question): Shared<PersistentVolume>[] {
+  return pods.flatMap((pod) =>
+    claimsOf(pod).flatMap((name) => {
+      const claim = objects.get(PersistentVolumeClaim, { namespace: pod.metadata.namespace, name });
+      const volume = objects.get(PersistentVolume, claim?.spec.volumeName ?? '');
+      return volume && claim && keyOf(volume.spec.claimRef ?? {}) === keyOf(claim.metadata) ? [volume] : [];
+    }),
+  );
+}
+
+function selectsOwnNode({ fieldSelector = '', node }: Question): boolean {
+  return parseFieldSelector(fieldSelector).some(
+    ({ field, equals, value }) => field === 'spec.nodeName' && equals && value === node,
+  );
+}
+
+const ownName: Limit = ({ verb, name, node }) =>
+  verb === 'create' || name === node ? undefined : 'can only access the object with the name of the requesting node';
+const podSecret = neededByPods(({ spec }) => secretsOf(spec));
+
+/** The limits on what the role `system:node` allows. */
+const limits: ReadonlyMap<string, Limit> = new Map(
+  Object.entries<Limit>({
+    configmaps: neededByPods(({ spec }) => configMapsOf(spec)),
+    secrets(question) {
+      const mounted = volumesOf(question).flatMap(({ spec }) =>
+        volumeSecretsOf(spec).map(({ name, namespace = spec.claimRef?.namespace }) => keyOf({ name, namespace })),
+      );
+      return mounted.includes(keyOf(question)) ? undefined : podSecret(question);
+    },
+    persistentvolumeclaims: neededByPods(claimsOf),
+    persistentvolumes: (question) =>
+      volumesOf(question).some(({ metadata }) => metadata.name === question.name) ? undefined : unrelated(question),
+    serviceaccounts: neededByPods(({ spec }) => [spec.serviceAccountName]),
+    'resourceclaims.resource.k8s.io': neededByPods(resourceClaimsOf),
+    'volumeattachments.storage.k8s.io': (question) =>
+      question.objects.get(VolumeAttachment, question.name)?.spec.nodeName === question.node
+        ? undefined
+        : unrelated(question),
+    'csinodes.storage.k8s.io': ownName,
+    'leases.coordination.k8s.io': (question) =>
+      question.namespace === 'kube-node-lease'
+        ? ownName(question)
+        : 'can only access leases in the "kube-node-lease" system namespace',
+    'resourceslices.resource.k8s.io'(question) {
+      const { verb, name, node, objects } = question;
+      const isOwn = name ? objects.get(ResourceSlice, name)?.spec.nodeName === node : selectsOwnNode(question);
+      return verb === 'create' || isOwn ? undefined : unrelated(question);
+    },
+    nodes(question) {
+      const { name, node } = question;
+      if (!isReading(question) || name === node) return undefined;
+      return `node '${node}' cannot read ${name ? `'${name}'` : 'all nodes'}, only its own Node object`;
+    },
+    pods(question) {
+      if (!isReading(question) || (question.verb !== 'get' && selectsOwnNode(question))) return undefined;
+      if (!question.name) return 'can only list/watch pods with spec.nodeName field selector';
+      return question.pods.some(({ metadata }) => keyOf(metadata) === keyOf(question))
+        ? undefined
+        : unrelated(question);
+    },
+  }),
+);
+
+function podsByNode({ objects }: Server): ReadonlyMap<string, ReadonlyMap<string, Shared<Pod>>> {
+  const index = new Map<string, Map<string, Shared<Pod>>>();
+  objects.follow(Pod, (pod, old) => {
+    const former = old?.spec.nodeName ?? '';
+    if (old && index.get(former)?.delete(old.metadata.uid) && index.get(former)?.size === 0) index.delete(former);
+    if (pod?.spec.nodeName) getOrCreate(index, pod.spec.nodeName, () => new Map()).set(pod.metadata.uid, pod);
+  });
+  return index;
+}
+
+export function decideForNode(server: Server, node: string, attributes: Attributes): Decision {
+  const { objects } = server;
+  const { verb, group, plural, name } = attributes;
+  const resource = resourcePathOf(attributes);
+  const rules = objects.get(ClusterRole, 'system:node')?.rules ?? [];
+  const isSlice = group === 'resource.k8s.io' && resource === 'resourceslices';
+  if (!node || !(isSlice || rules.some((rule) => allows(rule, { verb, group, resource, name }))))
+    return { allowed: false };
+  const limit = limits.get(qualifiedName(plural, group));
+  const reason = limit?.({
+    ...attributes,
+    node,
+    objects,
+    pods: [...(server.part(podsByNode).get(node)?.values() ?? [])],
+  });
+  return { allowed: reason === undefined, reason };
+}

@@ -1,0 +1,118 @@
+import {
+  ClusterRole,
+  ClusterRoleBinding,
+  Role,
+  RoleBinding,
+  type RoleRef,
+  type Subject,
+} from '../../api/generated/rbac-v1.ts';
+import type { Shared } from '../../api/kind.ts';
+import { serviceAccountUsername } from '../../api/service-account-token.ts';
+import { getOrCreate } from '../../base/collections.ts';
+import type { Frozen } from '../../base/json.ts';
+import type { Attributes, User } from '../call.ts';
+import type { Decision } from '../extension.ts';
+import type { Server, StoredObjects } from '../server.ts';
+import { resourcePathOf } from './attributes.ts';
+import { allows, type Permission, type Rule } from './rules.ts';
+
+type Binding = Shared<RoleBinding> | Shared<ClusterRoleBinding>;
+
+interface Grant {
+  readonly binding: Binding;
+  readonly subject: Frozen<Subject>;
+}
+
+const keyFor = (namespace: string, kind: string, name: string): string => `${namespace}/${kind}/${name}`;
+
+/** The roles and bindings of one server, indexed so that a decision reads only its own user's. */
+export class Rbac {
+  readonly #objects: StoredObjects;
+  /** By scope and subject, and then by the binding's name. */
+  readonly #grants = new Map<string, Map<string, Grant>>();
+
+  constructor(objects: StoredObjects) {
+    this.#objects = objects;
+    objects.follow(ClusterRoleBinding, (binding, old) => this.#replace(binding, old));
+    objects.follow(RoleBinding, (binding, old) => this.#replace(binding, old));
+  }
+
+  decide(attributes: Attributes): Decision {
+    const { user, verb, path, group, plural, namespace, name } = attributes;
+    const permission: Permission = plural
+      ? { verb, group, resource: resourcePathOf(attributes), name }
+      : { verb, path };
+    const bindings = this.#bindingsOf(user, namespace);
+    for (const [binding, subject] of bindings) {
+      if (this.rulesOf(binding.roleRef, namespace)?.some((rule) => allows(rule, permission)))
+        return { allowed: true, reason: `RBAC: allowed by ${describeGrant(binding, subject)}` };
+    }
+    const problem = this.#danglingRoles([...bindings.keys()], namespace);
+    return { allowed: false, reason: problem && `RBAC: ${problem}` };
+  }
+
+  /** All that a user may do in a namespace, or outside them. `problem` names bound roles that do not exist. */
+  heldBy(user: User, namespace: string): { rules: Rule[]; problem: string | undefined } {
+    const bindings = [...this.#bindingsOf(user, namespace).keys()];
+    return {
+      rules: bindings.flatMap(({ roleRef }) => this.rulesOf(roleRef, namespace) ?? []),
+      problem: this.#danglingRoles(bindings, namespace),
+    };
+  }
+
+  /** Undefined if there is no such role. */
+  rulesOf({ kind, name }: Frozen<RoleRef>, namespace: string): readonly Rule[] | undefined {
+    const role = kind === 'Role' ? this.#objects.get(Role, { namespace, name }) : this.#objects.get(ClusterRole, name);
+    return role && (role.rules ?? []);
+  }
+
+  #danglingRoles(bindings: readonly Binding[], namespace: string): string | undefined {
+    const lines = bindings
+      .filter(({ roleRef }) => !this.rulesOf(roleRef, namespace))
+      .map(({ roleRef }) => `${roleRef.kind.toLowerCase()}.${roleRef.apiGroup} "${roleRef.name}" not found`);
+    return lines.length > 1 ? `[${lines.join(', ')}]` : lines[0];
+  }
+
+  #bindingsOf({ username, groups }: User, namespace: string): Map<Binding, Frozen<Subject>> {
+    const found = new Map<Binding, Frozen<Subject>>();
+    const collect = (key: string): void =>
+      this.#grants.get(key)?.forEach(({ binding, subject }) => found.set(binding, subject));
+    for (const scope of namespace ? ['', namespace] : ['']) {
+      collect(keyFor(scope, 'User', username));
+      for (const group of groups) collect(keyFor(scope, 'Group', group));
+    }
+    return found;
+  }
+
+  #replace(binding: Binding | undefined, old: Binding | undefined): void {
+    if (old) {
+      for (const [key] of keyedSubjects(old)) {
+        const grants = this.#grants.get(key);
+        if (grants?.delete(old.metadata.name) && grants.size === 0) this.#grants.delete(key);
+      }
+    }
+    if (!binding) return;
+    for (const [key, subject] of keyedSubjects(binding))
+      getOrCreate(this.#grants, key, () => new Map()).set(binding.metadata.name, { binding, subject });
+  }
+}
+
+export const rbacOf = ({ objects }: Server): Rbac => new Rbac(objects);
+
+function keyedSubjects({ metadata: { namespace: scope = '' }, subjects = [] }: Binding): [string, Frozen<Subject>][] {
+  return subjects.map((subject) => {
+    const { kind, name, namespace = scope } = subject;
+    const isAccount = kind === 'ServiceAccount';
+    return [
+      isAccount ? keyFor(scope, 'User', serviceAccountUsername(namespace, name)) : keyFor(scope, kind, name),
+      subject,
+    ];
+  });
+}
+
+function describeGrant({ kind, metadata, roleRef }: Binding, subject: Frozen<Subject>): string {
+  const full = (name: string, namespace: string | undefined): string => (namespace ? `${name}/${namespace}` : name);
+  const home = subject.kind === 'ServiceAccount' ? (subject.namespace ?? metadata.namespace) : undefined;
+  const binding = `${kind} "${full(metadata.name, metadata.namespace)}"`;
+  return `${binding} of ${roleRef.kind} "${roleRef.name}" to ${subject.kind} "${full(subject.name, home)}"`;
+}

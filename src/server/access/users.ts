@@ -1,0 +1,12 @@
+import { serviceAccountUsername } from '../../api/service-account-token.ts';
+import type { User } from '../call.ts';
+
+export const authenticatedGroup = 'system:authenticated';
+export const unauthenticatedGroup = 'system:unauthenticated';
+export const credentialIdKey = 'authentication.kubernetes.io/credential-id';
+export const anonymous: User = { username: 'system:anonymous', groups: [unauthenticatedGroup] };
+
+export function serviceAccountUser(namespace: string, name: string): User {
+  const groups = ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, authenticatedGroup];
+  return { username: serviceAccountUsername(namespace, name), groups };
+}

@@ -1,0 +1,129 @@
+// A node's credentials may change only what belongs to that node.
+import { TokenRequest } from '../../api/generated/authentication-v1.ts';
+import { CertificateSigningRequest } from '../../api/generated/certificates-v1.ts';
+import { Node, PersistentVolumeClaim, Pod } from '../../api/generated/core-v1.ts';
+import type { ResourceSlice } from '../../api/generated/resource-v1.ts';
+import type { Shared } from '../../api/kind.ts';
+import type { MaybePromise } from '../../base/collections.ts';
+import { equal } from '../../base/json.ts';
+import { nodeNameOf } from '../access/node-authorizer.ts';
+import { claimsOf, configMapsOf, isMirrorPod, secretsOf } from '../access/pod-references.ts';
+import type { AdmissionPlugin, AdmissionRequest } from '../extension.ts';
+import { signingRequestOf } from '../kinds/access/certificate-signing-request.ts';
+import { creates, refusal, updates, type Write, writes } from './request.ts';
+
+/** Says what the node may not do, in words that follow its name. */
+type Restriction = (request: AdmissionRequest, node: string) => MaybePromise<string | undefined>;
+
+const restrictions: ReadonlyMap<string, Restriction> = new Map<string, Restriction>([
+  ['pods', restrictPod],
+  ['nodes', restrictNode],
+  ['persistentvolumeclaims', restrictClaim],
+  ['serviceaccounts', restrictToken],
+  ['leases.coordination.k8s.io', restrictLease],
+  ['csinodes.storage.k8s.io', ({ name }, node) => (name === node ? undefined : 'can only access its own CSINode')],
+  ['resourceslices.resource.k8s.io', restrictSlice],
+  ['certificatesigningrequests.certificates.k8s.io', restrictSigningRequest],
+]);
+
+export const nodeRestriction: AdmissionPlugin = {
+  mutate(request) {
+    const node = nodeNameOf(request.call.user);
+    const restrict = restrictions.get(request.call.resource.collection);
+    if (node === undefined || !restrict) return undefined;
+    const judge = (problem: string | undefined): void => {
+      if (problem) throw refusal(request, `node "${node}" ${problem}`);
+    };
+    const problem = restrict(request, node);
+    return problem instanceof Promise ? problem.then(judge) : judge(problem);
+  },
+};
+
+function restrictPod(request: AdmissionRequest, node: string): string | undefined {
+  if (creates(request, Pod)) return restrictMirrorPod(request, node);
+  const { operation, name, call } = request;
+  const action = new Map([
+    ['DELETE ', 'delete pods'],
+    ['UPDATE status', 'update pod status for pods'],
+    ['CREATE eviction', 'evict pods'],
+  ]).get(`${operation} ${call.subresource}`);
+  if (!action) return 'can only create mirror pods, update pod status, and delete or evict pods';
+  const stored = (request.old as Shared<Pod>) ?? call.server.objects.get(Pod, { namespace: call.namespace, name });
+  if (stored && stored.spec.nodeName !== node) return `can only ${action} with spec.nodeName set to itself`;
+  if (!updates(request, Pod, 'status')) return undefined;
+  const { object, old } = request;
+  if (!equal(object.metadata.labels, old.metadata.labels)) return 'cannot update labels through pod status';
+  if (!equal(object.status.resourceClaimStatuses, old.status.resourceClaimStatuses))
+    return 'cannot update resource claim statuses';
+  return undefined;
+}
+
+function restrictMirrorPod({ object, call }: Write<Pod>, node: string): string | undefined {
+  const { metadata, spec } = object;
+  if (!isMirrorPod(object)) return 'can only create mirror pods';
+  if (spec.nodeName !== node) return 'can only create pods with spec.nodeName set to itself';
+  const [owner, ...otherOwners] = metadata.ownerReferences ?? [];
+  const { uid } = call.server.objects.get(Node, node)?.metadata ?? {};
+  if (otherOwners.length > 0 || !equal(owner, { apiVersion: 'v1', kind: 'Node', name: node, uid, controller: true }))
+    return 'can only create pods with a controller owner reference set to itself';
+  const references = [...secretsOf(spec), ...configMapsOf(spec), ...claimsOf(object), ...(spec.resourceClaims ?? [])];
+  return spec.serviceAccountName || references.length > 0 ? 'cannot create pods that reference API objects' : undefined;
+}
+
+const reservedLabel = /^([^/]*\.)?(kubernetes|k8s)\.io\//;
+const kubeletLabels = [
+  /^([^/]*\.)?(kubelet|node)\.kubernetes\.io\//,
+  /^kubernetes\.io\/(hostname|os|arch)$/,
+  /^beta\.kubernetes\.io\/(os|arch|instance-type)$/,
+  /^(topology|failure-domain\.beta)\.kubernetes\.io\/(zone|region)$/,
+];
+
+function restrictNode(request: AdmissionRequest, node: string): string | undefined {
+  if (request.name !== node) return `is not allowed to modify node "${request.name}"`;
+  if (!writes(request, Node) && !updates(request, Node, 'status')) return undefined;
+  const { object, old } = request;
+  if (old && !equal(object.spec.taints, old.spec.taints)) return 'is not allowed to modify taints';
+  if (old && !equal(object.metadata.ownerReferences, old.metadata.ownerReferences))
+    return 'is not allowed to modify ownerReferences';
+  const [labels, before] = [object.metadata.labels, old?.metadata.labels];
+  const reserved = Object.keys({ ...labels, ...before }).filter(
+    (key) => labels?.[key] !== before?.[key] && reservedLabel.test(key) && !kubeletLabels.some((own) => own.test(key)),
+  );
+  return reserved.length > 0 ? `is not allowed to modify labels: ${reserved.sort().join(', ')}` : undefined;
+}
+
+function restrictClaim(request: AdmissionRequest): string | undefined {
+  if (!updates(request, PersistentVolumeClaim, 'status')) return 'can only update the status of a claim';
+  const [now, before] = [request.object, request.old].map(({ metadata, status }) => {
+    const { capacity, conditions, allocatedResources, allocatedResourceStatuses, ...fixed } = status;
+    return { ...metadata, resourceVersion: undefined, managedFields: undefined, fixed };
+  });
+  return equal(now, before) ? undefined : 'is not allowed to update fields other than those of a resize';
+}
+
+function restrictToken({ call, object }: AdmissionRequest, node: string): string | undefined {
+  if (object?.kind !== TokenRequest.kind) return undefined;
+  const { kind, name = '', uid } = (object as TokenRequest).spec.boundObjectRef ?? {};
+  if (kind !== 'Pod' || !uid) return 'requested a token that is not bound to a pod and its uid';
+  const pod = call.server.objects.get(Pod, { namespace: call.namespace, name });
+  return pod && pod.spec.nodeName !== node ? 'requested a token bound to a pod on a different node' : undefined;
+}
+
+function restrictLease({ call, name }: AdmissionRequest, node: string): string | undefined {
+  return call.namespace === 'kube-node-lease' && name === node ? undefined : 'can only access its own node lease';
+}
+
+function restrictSlice({ operation, object, old }: AdmissionRequest, node: string): string | undefined {
+  const slice = (operation === 'CREATE' ? object : old) as ResourceSlice | undefined;
+  return slice?.spec.nodeName === node ? undefined : 'can only write a ResourceSlice with its own nodeName';
+}
+
+async function restrictSigningRequest(request: AdmissionRequest, node: string): Promise<string | undefined> {
+  if (!creates(request, CertificateSigningRequest)) return undefined;
+  if (!/^kubernetes\.io\/(kubelet-serving|kube-apiserver-client-kubelet)$/.test(request.object.spec.signerName))
+    return undefined;
+  const asked = await signingRequestOf(request.object).catch(() => undefined);
+  return asked?.commonName === `system:node:${node}`
+    ? undefined
+    : `can only create a node CSR with CN=system:node:${node}`;
+}

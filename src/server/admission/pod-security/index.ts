@@ -1,0 +1,96 @@
+import { invalid } from '../../../api/errors.ts';
+import { Namespace, Pod, type PodTemplateSpec } from '../../../api/generated/core-v1.ts';
+import { keyOf } from '../../../api/kind.ts';
+import type { Labels } from '../../../api/selectors.ts';
+import { groupBy } from '../../../base/collections.ts';
+import { equal, type Frozen, valueAt } from '../../../base/json.ts';
+import type { AdmissionPlugin, AdmissionRequest } from '../../extension.ts';
+import { containersOf } from '../../kinds/workloads/pod-spec/containers-of.ts';
+import { collectCauses } from '../../validation/field-path.ts';
+import { refusal, updates, type Write, writes } from '../request.ts';
+import { baseline } from './baseline.ts';
+import { describeStandard, isStricter, type Policy, policyOf, type Standard, validatePolicyLabels } from './policy.ts';
+import { restricted } from './restricted.ts';
+import { plural, type Subject, type Violation } from './subject.ts';
+
+const templatePaths: ReadonlyMap<string, readonly string[]> = new Map([
+  ['podtemplates', ['template']],
+  ['replicationcontrollers', ['spec', 'template']],
+  ['replicasets.apps', ['spec', 'template']],
+  ['deployments.apps', ['spec', 'template']],
+  ['statefulsets.apps', ['spec', 'template']],
+  ['daemonsets.apps', ['spec', 'template']],
+  ['jobs.batch', ['spec', 'template']],
+  ['cronjobs.batch', ['spec', 'jobTemplate', 'spec', 'template']],
+]);
+
+export const podSecurity: AdmissionPlugin = {
+  validate(request) {
+    const { call, object } = request;
+    const path = templatePaths.get(call.resource.collection);
+    if (path && object && !call.subresource)
+      advise(request, policyAround(request), (valueAt(object, path) ?? {}) as PodTemplateSpec);
+    else if (writes(request, Pod) || updates(request, Pod, 'ephemeralcontainers')) admitPod(request);
+    else if (writes(request, Namespace)) admitNamespace(request);
+  },
+};
+
+function violationsOf({ metadata, spec }: Frozen<PodTemplateSpec>, { level, minor }: Standard): Violation[] {
+  if (level === 'privileged' || !spec) return [];
+  const pod: Subject = { annotations: metadata?.annotations ?? {}, spec, containers: containersOf(spec), minor };
+  const strict = Object.entries(restricted).filter(([, { applies }]) => level === 'restricted' && applies(pod));
+  const basic = Object.entries(baseline).filter(([name]) => !strict.some(([stricter]) => stricter === name));
+  const checks = [...basic.map(([, check]) => check), ...strict.map(([, { check }]) => check)];
+  return checks.flatMap((check) => check(pod) ?? []);
+}
+
+function report(pod: Frozen<PodTemplateSpec>, standard: Standard): string | undefined {
+  const found = violationsOf(pod, standard).map(({ reason, detail }) => `${reason} (${detail})`);
+  return found.length > 0 ? `PodSecurity ${describeStandard(standard)}: ${found.join(', ')}` : undefined;
+}
+
+function policyAround({ call }: AdmissionRequest): Policy {
+  return policyOf(call.server.objects.get(Namespace, call.namespace)?.metadata.labels);
+}
+
+function admitPod(request: Write<Pod>): void {
+  const { object, old } = request;
+  const images = ({ spec }: Frozen<Pod>): unknown => spec && containersOf(spec).map(({ image }) => image);
+  // A pod that was there before the policy must still be able to lose a finalizer or gain a label.
+  if (old && equal(images(object), images(old))) return;
+  const policy = policyAround(request);
+  const breach = report(object, policy.enforce);
+  if (breach) throw refusal(request, `violates ${breach}`);
+  advise(request, policy, object);
+}
+
+function advise({ call, name }: AdmissionRequest, { warn, audit }: Policy, pod: Frozen<PodTemplateSpec>): void {
+  const [warning, finding] = [report(pod, warn), report(pod, audit)];
+  if (warning) call.warn(`would violate ${warning}`);
+  const { server, resource, namespace } = call;
+  if (finding) server.log.info(`would violate ${finding}`, { [resource.singular]: keyOf({ namespace, name }) });
+}
+
+function admitNamespace({ object, old, name, call }: Write<Namespace>): void {
+  const causesIn = (labels: Labels | undefined): ReturnType<typeof collectCauses> =>
+    collectCauses<Namespace>((at) => validatePolicyLabels(labels, at.metadata.labels));
+  const causes = causesIn(object.metadata.labels);
+  if (causes.length > 0 && !equal(causes, causesIn(old?.metadata.labels))) throw invalid(call.resource, name, causes);
+
+  const [{ enforce }, { enforce: before }] = [policyOf(object.metadata.labels), policyOf(old?.metadata.labels)];
+  if (!old || (enforce.minor === before.minor && !isStricter(enforce, before))) return;
+  const byReasons = groupBy(call.server.objects.list(Pod, name), (pod) =>
+    violationsOf(pod, enforce)
+      .map(({ reason }) => reason)
+      .join(', '),
+  );
+  byReasons.delete('');
+  if (byReasons.size === 0) return;
+  call.warn(
+    `existing pods in namespace "${name}" violate the new PodSecurity enforce level ${describeStandard(enforce)}`,
+  );
+  for (const [reasons, [first, ...others]] of byReasons) {
+    const more = others.length > 0 ? ` (and ${others.length} other ${plural('pod', others.length)})` : '';
+    call.warn(`${first?.metadata.name}${more}: ${reasons}`);
+  }
+}

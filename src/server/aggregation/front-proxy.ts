@@ -1,0 +1,57 @@
+// How an aggregated API server knows that a request came through this server, and from whom.
+import type { OutgoingHttpHeaders } from 'node:http';
+import type { APIServiceSpec } from '../../api/generated/apiregistration-v1.ts';
+import { ConfigMap } from '../../api/generated/core-v1.ts';
+import { issueKeyPair, type KeyPairPem, yearMs } from '../../base/certificates.ts';
+import { equal, type Frozen } from '../../base/json.ts';
+import { type Backend, serviceBackend } from '../backends.ts';
+import type { User } from '../call.ts';
+import type { Server } from '../server.ts';
+
+const commonName = 'front-proxy-client';
+const names = { user: 'X-Remote-User', uid: 'X-Remote-Uid', group: 'X-Remote-Group', extra: 'X-Remote-Extra-' };
+
+function clientCertificate({ credentials }: Server): KeyPairPem {
+  return issueKeyPair(
+    { subject: { commonName }, usages: ['client'], lifetimeMs: 10 * yearMs },
+    credentials.frontProxyAuthority,
+  );
+}
+
+export function backendOf(
+  server: Server,
+  { service = {}, caBundle, insecureSkipTLSVerify }: Frozen<APIServiceSpec>,
+): Backend {
+  const identity = server.part(clientCertificate);
+  return { ...serviceBackend(server, service), caBundle, skipsVerification: insecureSkipTLSVerify, identity };
+}
+
+export function identityHeaders({ username, uid, groups, extra = {} }: User): OutgoingHttpHeaders {
+  // Node writes headers as Latin-1, and Go reads them as UTF-8.
+  const bytes = (text: string): string => Buffer.from(text).toString('latin1');
+  const escaped = (key: string): string => encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29');
+  return {
+    [names.user]: bytes(username),
+    [names.group]: groups.map(bytes),
+    ...(uid && { [names.uid]: bytes(uid) }),
+    ...Object.fromEntries(
+      Object.entries(extra).map(([key, values]) => [names.extra + escaped(key), values.map(bytes)]),
+    ),
+  };
+}
+
+export async function publishAuthentication({ client, objects, credentials }: Server): Promise<void> {
+  const metadata = { namespace: 'kube-system', name: 'extension-apiserver-authentication' };
+  const data = {
+    'client-ca-file': credentials.authority.certificate,
+    'requestheader-allowed-names': JSON.stringify([commonName]),
+    'requestheader-client-ca-file': credentials.frontProxyAuthority.certificate,
+    'requestheader-extra-headers-prefix': JSON.stringify([names.extra]),
+    'requestheader-group-headers': JSON.stringify([names.group]),
+    'requestheader-uid-headers': JSON.stringify([names.uid]),
+    'requestheader-username-headers': JSON.stringify([names.user]),
+  };
+  const stored = objects.get(ConfigMap, metadata);
+  if (!stored) await client.create(ConfigMap.of({ metadata, data }));
+  else if (!equal(stored.data, data)) await client.update({ ...stored, data });
+}

@@ -1,0 +1,128 @@
+import { badRequest } from '../../../api/errors.ts';
+import {
+  type FieldSelectorAttributes,
+  LocalSubjectAccessReview,
+  type SelfSubjectAccessReviewSpec,
+  SelfSubjectAccessReview,
+  SelfSubjectRulesReview,
+  SubjectAccessReview,
+  type SubjectAccessReviewSpec,
+  type SubjectAccessReviewStatus,
+} from '../../../api/generated/authorization-v1.ts';
+import type { ObjectMeta } from '../../../api/generated/meta-v1.ts';
+import { labelKey, labelValue } from '../../../api/names.ts';
+import { attributesFor } from '../../access/attributes.ts';
+import { nodeNameOf } from '../../access/node-authorizer.ts';
+import { rbacOf } from '../../access/rbac.ts';
+import type { User } from '../../call.ts';
+import type { Server } from '../../server.ts';
+import { defineKind, type KindDefinition } from '../../strategy.ts';
+import type { At } from '../../validation/field-path.ts';
+
+type Question = SelfSubjectAccessReviewSpec;
+
+export const selfSubjectAccessReview: KindDefinition = defineKind(SelfSubjectAccessReview, {
+  validate({ metadata, spec }, at) {
+    validateQuestion(spec, at.spec);
+    validateEmpty(metadata, at.metadata);
+  },
+  review: (review, { server, user }) => ({ ...review, status: answer(server, user, review.spec) }),
+});
+
+export const subjectAccessReview: KindDefinition = defineKind(SubjectAccessReview, {
+  validate({ metadata, spec }, at) {
+    validateSubjectQuestion(spec, at.spec);
+    validateEmpty(metadata, at.metadata);
+  },
+  review: (review, { server }) => ({ ...review, status: answer(server, subjectOf(review.spec), review.spec) }),
+});
+
+export const localSubjectAccessReview: KindDefinition = defineKind(LocalSubjectAccessReview, {
+  validate({ metadata: { namespace, ...metadata }, spec }, at) {
+    const { resourceAttributes, nonResourceAttributes } = spec;
+    validateSubjectQuestion(spec, at.spec);
+    validateEmpty(metadata, at.metadata);
+    if (resourceAttributes && resourceAttributes.namespace !== namespace)
+      at.spec.resourceAttributes.namespace.invalid(resourceAttributes.namespace ?? '', 'must match metadata.namespace');
+    if (nonResourceAttributes)
+      at.spec.nonResourceAttributes.invalid(nonResourceAttributes, 'disallowed on this kind of request');
+  },
+  review: (review, { server }) => ({ ...review, status: answer(server, subjectOf(review.spec), review.spec) }),
+});
+
+export const selfSubjectRulesReview: KindDefinition = defineKind(SelfSubjectRulesReview, {
+  review({ spec }, { server, user }) {
+    if (!spec.namespace) throw badRequest('no namespace on request');
+    const { rules, problem } = server.part(rbacOf).heldBy(user, spec.namespace);
+    const isNode = nodeNameOf(user) !== undefined;
+    const evaluationError = isNode ? 'node authorizer does not support user rule resolution' : problem;
+    const status = {
+      resourceRules: rules.filter(({ resources }) => resources),
+      nonResourceRules: rules.filter(({ nonResourceURLs }) => nonResourceURLs),
+      incomplete: isNode,
+      ...(evaluationError && { evaluationError }),
+    };
+    return SelfSubjectRulesReview.of({ metadata: {}, spec: {}, status });
+  },
+});
+
+function subjectOf({ user = '', uid, groups = [], extra }: SubjectAccessReviewSpec): User {
+  return { username: user, uid, groups, extra };
+}
+
+function answer(server: Server, user: User, question: Question): SubjectAccessReviewStatus {
+  if (!question.resourceAttributes) return server.authorize(attributesFor(user, question.nonResourceAttributes ?? {}));
+  const { resource = '', fieldSelector, labelSelector: _, ...rest } = question.resourceAttributes;
+  return server.authorize(
+    attributesFor(user, { ...rest, plural: resource, fieldSelector: selectorText(fieldSelector) }),
+  );
+}
+
+/** Only a term that asks for one value can narrow a request. */
+function selectorText({ rawSelector, requirements = [] }: FieldSelectorAttributes = {}): string {
+  const exact = requirements.filter(({ operator, values }) => operator === 'In' && values?.length === 1);
+  return (
+    rawSelector ?? exact.map(({ key, values }) => `${key}=${values?.[0]?.replaceAll(/[\\,=]/g, '\\$&')}`).join(',')
+  );
+}
+
+function validateEmpty({ managedFields: _, ...metadata }: ObjectMeta, at: At): void {
+  if (Object.values(metadata).some(Boolean)) at.invalid(metadata, 'must be empty');
+}
+
+function validateSubjectQuestion(spec: SubjectAccessReviewSpec, at: At<SubjectAccessReviewSpec>): void {
+  validateQuestion(spec, at);
+  if (!spec.user && !spec.groups) at.user.invalid('', 'at least one of user or group must be specified');
+}
+
+function validateQuestion({ resourceAttributes, nonResourceAttributes }: Question, at: At<Question>): void {
+  if (resourceAttributes && nonResourceAttributes)
+    at.nonResourceAttributes.invalid(
+      nonResourceAttributes,
+      'cannot be specified in combination with resourceAttributes',
+    );
+  if (!resourceAttributes && !nonResourceAttributes)
+    at.resourceAttributes.invalid(null, 'exactly one of nonResourceAttributes or resourceAttributes must be specified');
+  const { fieldSelector, labelSelector } = resourceAttributes ?? {};
+  if (fieldSelector) validateSelector(fieldSelector, at.resourceAttributes.fieldSelector, 'field');
+  if (labelSelector) validateSelector(labelSelector, at.resourceAttributes.labelSelector, 'label');
+}
+
+/** An unknown operator passes, because the asker may be newer than the server. */
+function validateSelector(
+  { rawSelector, requirements }: FieldSelectorAttributes,
+  at: At<FieldSelectorAttributes>,
+  of: 'field' | 'label',
+): void {
+  if (rawSelector && requirements)
+    at.rawSelector.invalid(rawSelector, 'may not be specified together with requirements');
+  if (!rawSelector) at.requirements.present(requirements, 'requirements or rawSelector is required');
+  at.requirements.each(requirements, ({ key, operator, values }, at) => {
+    if (operator === 'In' || operator === 'NotIn') at.values.present(values, `the operator ${operator} needs values`);
+    if (values && (operator === 'Exists' || operator === 'DoesNotExist'))
+      at.values.forbidden(`the operator ${operator} takes no values`);
+    if (of === 'field') return void at.key.present(key, 'must be specified');
+    at.key.follows(key, labelKey);
+    at.values.each(values, (value, at) => at.follows(value, labelValue));
+  });
+}
