@@ -43,6 +43,11 @@ export function parseNetwork(text: string): Network | undefined {
   return { ip, prefix, base: formatIp(Buffer.from(masked)) };
 }
 
+export function isOnePerFamily(cidrs: readonly string[]): boolean {
+  const families = new Set(cidrs.map((cidr) => familyOf(parseNetwork(cidr)?.ip ?? '')));
+  return cidrs.length < 2 || (families.size === cidrs.length && !families.has(undefined));
+}
+
 /** Tells whether it is an address. */
 export function validateIp(text: string, at: At): boolean {
   const isValid = canonicalIp(text) !== undefined;

@@ -25,3 +25,12 @@ export function sortedSet(items: readonly (string | undefined)[]): string[] {
 export function labelsCell(labels: Readonly<Record<string, string>> = {}): string {
   return joined(sortedSet(Object.keys(labels)).map((key) => `${key}=${labels[key]}`));
 }
+
+/** The Name column of a class, which one of these annotations can make the default. */
+export function nameMarkingDefault<T extends KubeObject>(...annotations: string[]): Column<T> {
+  return {
+    format: 'name',
+    cell: ({ metadata }) =>
+      annotations.some((key) => metadata.annotations?.[key] === 'true') ? `${metadata.name} (default)` : metadata.name,
+  };
+}

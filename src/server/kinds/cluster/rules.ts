@@ -1,14 +1,14 @@
 // Checks that many kinds share.
 import type { Condition } from '../../../api/generated/meta-v1.ts';
+import type { KubeObject } from '../../../api/kind.ts';
 import { dnsSubdomain, labelKey, type NameRule } from '../../../api/names.ts';
-import { equal, type Frozen } from '../../../base/json.ts';
+import { clone, equal, type Frozen } from '../../../base/json.ts';
 import type { At } from '../../validation/field-path.ts';
 import { requireName } from '../workloads/checks.ts';
 
-export const protocols = ['SCTP', 'TCP', 'UDP'];
+export type Fields<K extends string> = NoInfer<{ readonly [_ in K]?: unknown }>;
 
-/** Any text. For a kind that checks its name elsewhere, or not at all. */
-export const anyName: NameRule = () => [];
+export const protocols = ['SCTP', 'TCP', 'UDP'];
 
 export const wildcardSubdomain: NameRule = (text) =>
   text.startsWith('*.') && text.length <= 253 && dnsSubdomain(text.slice(2)).length === 0
@@ -25,7 +25,12 @@ export function noRepeats(): (value: unknown, at: At) => void {
   };
 }
 
-export function unchangedFields<T>(object: T, old: T, at: At, fields: readonly (keyof T & string)[]): void {
+export function unchangedFields<K extends string>(
+  object: Fields<K>,
+  old: Fields<K>,
+  at: At,
+  fields: readonly K[],
+): void {
   for (const field of fields) at.child(field).unchanged(object[field], old[field]);
 }
 
@@ -69,4 +74,10 @@ export function validateConditions(conditions: Frozen<Condition[]> | undefined, 
     limitBytes(condition.reason, at.reason, 1024);
     limitBytes(condition.message, at.message, 32 * 1024);
   });
+}
+
+/** For the kinds whose status subresource cannot change labels, annotations, finalizers or owners. */
+export function restoreMetadata({ metadata }: KubeObject, old: Frozen<KubeObject>): void {
+  const { labels, annotations, finalizers, ownerReferences } = old.metadata;
+  Object.assign(metadata, clone({ labels, annotations, finalizers, ownerReferences }));
 }

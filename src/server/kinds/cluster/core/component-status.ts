@@ -5,6 +5,7 @@ import { defineKind } from '../../../strategy.ts';
 const components = ['controller-manager', 'etcd-0', 'scheduler'];
 
 export const componentStatus = defineKind(ComponentStatus, {
+  deprecation: 'v1 ComponentStatus is deprecated in v1.19+',
   compute: () =>
     components.map((name) =>
       ComponentStatus.of({ metadata: { name }, conditions: [{ type: 'Healthy', status: 'True', message: 'ok' }] }),

@@ -7,7 +7,7 @@ import { age } from '../../columns.ts';
 import { requireOneOf } from '../../workloads/checks.ts';
 import { taintEffects } from '../../workloads/pod-spec/node-selection.ts';
 import { roundResources, validateResourceAmount } from '../../workloads/pod-spec/resources.ts';
-import { cidrWarnings, familyOf, validateCidr, warningsOfEach } from '../addresses.ts';
+import { cidrWarnings, isOnePerFamily, validateCidr, warningsOfEach } from '../addresses.ts';
 import { joined, none, sortedSet, wide } from '../cells.ts';
 import { forbidChange, noRepeats } from '../rules.ts';
 
@@ -37,8 +37,7 @@ function validateNode({ spec, status }: Complete<Node>, at: At<Node>): void {
 
   const { podCIDRs = [] } = spec;
   at.spec.podCIDRs.each(podCIDRs, validateCidr);
-  const families = new Set(podCIDRs.map((cidr) => familyOf(cidr.replace(/\/.*/, ''))));
-  if (podCIDRs.length > 1 && (families.size < podCIDRs.length || families.has(undefined)))
+  if (!isOnePerFamily(podCIDRs))
     at.spec.podCIDRs.invalid(podCIDRs, 'may specify no more than one CIDR for each IP family');
 }
 

@@ -13,7 +13,7 @@ import { eachContainer } from './containers-of.ts';
 const warn = (at: FieldPath, text: string): void => at.report('', text);
 const quote = (text: string): string => JSON.stringify(text);
 
-const formerNodeLabels: Labels = {
+export const formerNodeLabels: Labels = {
   'beta.kubernetes.io/arch': 'deprecated since v1.14; use "kubernetes.io/arch" instead',
   'beta.kubernetes.io/os': 'deprecated since v1.14; use "kubernetes.io/os" instead',
   'failure-domain.beta.kubernetes.io/region': 'deprecated since v1.17; use "topology.kubernetes.io/region" instead',
@@ -22,7 +22,7 @@ const formerNodeLabels: Labels = {
   'node-role.kubernetes.io/master': 'use "node-role.kubernetes.io/control-plane" instead',
 };
 
-const formerVolumes: Readonly<Partial<Record<keyof Volume, string>>> = {
+export const formerVolumes: Readonly<Partial<Record<keyof Volume, string>>> = {
   photonPersistentDisk: 'deprecated in v1.11, non-functional in v1.16+',
   gitRepo: 'deprecated in v1.11, and disabled by default in v1.33+',
   scaleIO: 'deprecated in v1.16, non-functional in v1.22+',

@@ -1,0 +1,21 @@
+import { Lease } from '../../../../api/generated/coordination-v1.ts';
+import { defineKind } from '../../../strategy.ts';
+import { age } from '../../columns.ts';
+
+export const lease = defineKind(Lease, {
+  createsOnUpdate: true,
+  needsVersionToUpdate: true,
+  // Coordinated leader election is off by default.
+  prepareCreate: dropCoordination,
+  prepareUpdate: dropCoordination,
+  validate({ spec }, at) {
+    at.spec.leaseDurationSeconds.positive(spec.leaseDurationSeconds);
+    at.spec.leaseTransitions.notNegative(spec.leaseTransitions);
+  },
+  columns: { Holder: ({ spec }) => spec.holderIdentity ?? '', Age: age },
+});
+
+function dropCoordination({ spec }: Lease): void {
+  delete spec?.strategy;
+  delete spec?.preferredHolder;
+}

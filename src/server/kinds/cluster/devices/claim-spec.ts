@@ -1,0 +1,125 @@
+// The spec of a ResourceClaim, which a ResourceClaimTemplate also holds.
+import { Namespace } from '../../../../api/generated/core-v1.ts';
+import type {
+  DeviceClaim,
+  DeviceConstraint,
+  DeviceRequest,
+  ExactDeviceRequest,
+  ResourceClaimSpec,
+} from '../../../../api/generated/resource-v1.ts';
+import { dnsLabel, dnsSubdomain } from '../../../../api/names.ts';
+import type { Call } from '../../../call.ts';
+import type { At } from '../../../validation/field-path.ts';
+import { requireName } from '../../workloads/checks.ts';
+import { limitItems, noRepeats } from '../rules.ts';
+import {
+  eachOfAtMost,
+  maxListItems,
+  validateAttributeName,
+  validateConfiguration,
+  validateSelectors,
+} from './rules.ts';
+
+const adminLabel = 'resource.kubernetes.io/admin-access';
+
+function alternativesOf({ devices }: ResourceClaimSpec = {}): ExactDeviceRequest[] {
+  return devices?.requests?.flatMap(({ exactly, firstAvailable = [] }) => [exactly ?? [], firstAvailable].flat()) ?? [];
+}
+
+export function defaultDeviceClaim(spec: ResourceClaimSpec | undefined): void {
+  for (const request of alternativesOf(spec)) {
+    request.allocationMode ??= 'ExactCount';
+    if (request.allocationMode === 'ExactCount') request.count ??= 1;
+    for (const toleration of request.tolerations ?? []) toleration.operator ??= 'Equal';
+  }
+}
+
+/** Device taints and consumable capacity are off by default. */
+export function dropGatedClaimFields(spec: ResourceClaimSpec | undefined): void {
+  for (const request of alternativesOf(spec)) {
+    delete request.tolerations;
+    delete request.capacity;
+  }
+  for (const constraint of spec?.devices?.constraints ?? []) delete constraint.distinctAttribute;
+}
+
+/** A name is a request's, or `request/alternative`. */
+export function validateRequestName(name: string, { requests = [] }: DeviceClaim, at: At): void {
+  const parts = name.split('/');
+  const request = requests.find((other) => other.name === parts[0]);
+  if (parts.length <= 2) for (const part of parts) at.follows(part, dnsLabel);
+  const isKnown =
+    parts.length === 1 ? request : request?.firstAvailable?.some((other) => name === `${parts[0]}/${other.name}`);
+  if (!isKnown)
+    at.invalid(
+      name,
+      "must be the name of a request in the claim or the name of a request and a subrequest separated by '/'",
+    );
+}
+
+export function validateRequestNames(names: string[] | undefined, claim: DeviceClaim, at: At): void {
+  eachOfAtMost(names, maxListItems, at, (name, at) => validateRequestName(name, claim, at));
+  at.each(names, noRepeats());
+}
+
+/** Only the first request that asks for it is reported. */
+export function validateAdminAccess(asks: (boolean | undefined)[], at: At, { server, namespace }: Call): void {
+  const index = asks.indexOf(true);
+  if (index >= 0 && server.objects.get(Namespace, namespace)?.metadata.labels?.[adminLabel] !== 'true') {
+    const detail = `admin access to devices requires the \`${adminLabel}: true\` label on the containing namespace`;
+    at.item(index).child('adminAccess').forbidden(detail);
+  }
+}
+
+export function validateRequestedAccess({ devices }: ResourceClaimSpec, at: At, call: Call): void {
+  const asks = devices?.requests?.map(({ exactly }) => exactly?.adminAccess) ?? [];
+  validateAdminAccess(asks, at.child('spec.devices.requests'), call);
+}
+
+async function validateAlternative(request: ExactDeviceRequest, at: At<ExactDeviceRequest>): Promise<void> {
+  const { allocationMode: mode, count } = request;
+  requireName(request.deviceClassName, dnsSubdomain, at.deviceClassName);
+  await validateSelectors(request.selectors, at.selectors);
+  at.allocationMode.oneOf(mode, ['All', 'ExactCount']);
+  if (mode === 'ExactCount') at.count.positive(count);
+  if (mode === 'All' && count) at.count.invalid(count, "must not be specified when allocationMode is 'All'");
+}
+
+function validateNames(items: { name: string }[], max: number, at: At): void {
+  const unique = noRepeats();
+  eachOfAtMost(items, max, at, ({ name }, at) => {
+    at.name.follows(name, dnsLabel);
+    unique(name, at.name);
+  });
+}
+
+async function validateRequest({ exactly, firstAvailable }: DeviceRequest, at: At<DeviceRequest>): Promise<void> {
+  const exactlyOne = 'exactly one of `exactly` or `firstAvailable` is required';
+  if (exactly && firstAvailable) return at.invalid(null, `${exactlyOne}, but multiple fields are set`);
+  if (exactly) return validateAlternative(exactly, at.exactly);
+  if (!firstAvailable) return at.required(exactlyOne);
+  validateNames(firstAvailable, 8, at.firstAvailable);
+  for (const [index, request] of firstAvailable.entries())
+    await validateAlternative(request, at.firstAvailable.item<ExactDeviceRequest>(index));
+}
+
+function validateConstraint({ matchAttribute: name }: DeviceConstraint, at: At<DeviceConstraint>): void {
+  if (name === undefined) return at.matchAttribute.required();
+  validateAttributeName(name, at.matchAttribute);
+  if (name && !name.includes('/')) at.matchAttribute.invalid(name, 'must include a domain');
+}
+
+export async function validateDeviceClaim(claim: DeviceClaim = {}, at: At<DeviceClaim>): Promise<void> {
+  const { requests = [], constraints, config } = claim;
+  validateNames(requests, maxListItems, at.requests);
+  for (const [index, request] of requests.entries()) await validateRequest(request, at.requests.item(index));
+  limitItems(constraints, at.constraints, maxListItems);
+  at.constraints.each(constraints, (constraint, at) => {
+    validateRequestNames(constraint.requests, claim, at.requests);
+    validateConstraint(constraint, at);
+  });
+  eachOfAtMost(config, maxListItems, at.config, (entry, at) => {
+    validateRequestNames(entry.requests, claim, at.requests);
+    validateConfiguration(entry, at);
+  });
+}

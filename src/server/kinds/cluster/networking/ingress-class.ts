@@ -1,0 +1,50 @@
+import { IngressClass, type IngressClassParametersReference } from '../../../../api/generated/networking-v1.ts';
+import { qualifiedName } from '../../../../api/kind.ts';
+import { dnsLabel, dnsSubdomain, type NameRule } from '../../../../api/names.ts';
+import { defineKind } from '../../../strategy.ts';
+import type { At } from '../../../validation/field-path.ts';
+import { age } from '../../columns.ts';
+import { requireName } from '../../workloads/checks.ts';
+import { none } from '../cells.ts';
+import { limitBytes } from '../rules.ts';
+import { validateReference } from './references.ts';
+
+const domainPrefixedPath: NameRule = (text) => {
+  const [, domain] = /^([^/]+)\/[A-Za-z0-9/\-._~%!$&'()*+,;=:]+$/.exec(text) ?? [];
+  return domain ? dnsSubdomain(domain) : ['must be a domain-prefixed path (such as "acme.io/foo")'];
+};
+
+function validateParameters(
+  parameters: IngressClassParametersReference,
+  at: At<IngressClassParametersReference>,
+): void {
+  const { scope, namespace } = parameters;
+  validateReference(parameters, at);
+  at.scope.oneOf(scope, ['Cluster', 'Namespace']);
+  if (scope === 'Namespace') {
+    if (namespace === undefined) at.namespace.required("`parameters.scope` is set to 'Namespace'");
+    at.namespace.follows(namespace, dnsLabel);
+  } else if (scope === 'Cluster' && namespace !== undefined) {
+    at.namespace.forbidden("`parameters.scope` is set to 'Cluster'");
+  }
+}
+
+export const ingressClass = defineKind(IngressClass, {
+  strictFinalizers: true,
+  defaults({ spec }) {
+    if (spec.parameters) spec.parameters.scope ??= 'Cluster';
+  },
+  validate({ spec }, at) {
+    limitBytes(spec.controller, at.spec.controller, 250);
+    requireName(spec.controller, domainPrefixedPath, at.spec.controller);
+    if (spec.parameters) validateParameters(spec.parameters, at.spec.parameters);
+  },
+  validateUpdate: ({ spec }, old, at) => at.spec.controller.unchanged(spec.controller, old.spec.controller),
+  generation: ({ spec }) => spec,
+  columns: {
+    Controller: ({ spec }) => spec.controller,
+    Parameters: ({ spec: { parameters } }) =>
+      parameters ? `${qualifiedName(parameters.kind, parameters.apiGroup ?? '')}/${parameters.name}` : none,
+    Age: age,
+  },
+});

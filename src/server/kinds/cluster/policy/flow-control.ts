@@ -1,0 +1,20 @@
+// What FlowSchemas and PriorityLevelConfigurations share.
+import type { FlowSchema, PriorityLevelConfiguration } from '../../../../api/generated/flowcontrol-v1.ts';
+import type { Part } from '../../../strategy.ts';
+import { noRepeats, restoreMetadata } from '../rules.ts';
+
+export const isMandatory = (name: string | undefined): boolean => name === 'exempt' || name === 'catch-all';
+
+export function flowStatus<T extends FlowSchema | PriorityLevelConfiguration>(): Part<T> {
+  return {
+    unowned: ['metadata', 'spec'],
+    prepare: restoreMetadata,
+    validate({ status }: FlowSchema | PriorityLevelConfiguration, _, at) {
+      const unique = noRepeats();
+      at.child('status.conditions').each(status?.conditions, ({ type = '' }, at) => {
+        unique(type, at.type);
+        at.type.present(type, 'must not be empty');
+      });
+    },
+  };
+}

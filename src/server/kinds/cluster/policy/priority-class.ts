@@ -1,0 +1,36 @@
+import { PriorityClass } from '../../../../api/generated/scheduling-v1.ts';
+import { getOwn } from '../../../../base/json.ts';
+import { defineKind } from '../../../strategy.ts';
+import { age } from '../../columns.ts';
+import { forbidChange } from '../rules.ts';
+
+const highestUserPriority = 1_000_000_000;
+const systemPriorities = { 'system-cluster-critical': 2_000_000_000, 'system-node-critical': 2_000_001_000 };
+
+export const priorityClass = defineKind(PriorityClass, {
+  strictFinalizers: true,
+  defaults(object) {
+    object.preemptionPolicy ??= 'PreemptLowerPriority';
+  },
+  validateCreate({ metadata: { name = '' }, value, globalDefault, preemptionPolicy }, at) {
+    if (!name.startsWith('system-')) {
+      if (value > highestUserPriority)
+        at.value.forbidden(`maximum allowed value of a user defined priority is ${highestUserPriority}`);
+    } else if (getOwn(systemPriorities, name) !== value || globalDefault) {
+      at.metadata.name.forbidden("priority class names with 'system-' prefix are reserved for system use only");
+    }
+    if (at.preemptionPolicy.present(preemptionPolicy))
+      at.preemptionPolicy.oneOf(preemptionPolicy, ['PreemptLowerPriority', 'Never']);
+  },
+  validateUpdate(object, old, at) {
+    forbidChange(object.value, old.value, at.value, 'may not be changed in an update.');
+    at.preemptionPolicy.unchanged(object.preemptionPolicy, old.preemptionPolicy);
+  },
+  generation: () => undefined,
+  columns: {
+    Value: { type: 'integer', cell: ({ value }) => value },
+    'Global-Default': { type: 'boolean', cell: ({ globalDefault }) => globalDefault ?? false },
+    Age: age,
+    PreemptionPolicy: ({ preemptionPolicy }) => preemptionPolicy,
+  },
+});

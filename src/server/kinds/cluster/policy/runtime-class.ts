@@ -1,0 +1,30 @@
+import { RuntimeClass } from '../../../../api/generated/node-v1.ts';
+import { dnsLabel } from '../../../../api/names.ts';
+import { defineKind } from '../../../strategy.ts';
+import { validateLabels } from '../../../validation/metadata.ts';
+import { age } from '../../columns.ts';
+import { validateTolerations } from '../../workloads/pod-spec/node-selection.ts';
+import { validateRequirements } from '../../workloads/pod-spec/resources.ts';
+import { deprecatedLabelWarnings } from '../node-labels.ts';
+import { noRepeats } from '../rules.ts';
+
+export const runtimeClass = defineKind(RuntimeClass, {
+  createsOnUpdate: true,
+  needsVersionToUpdate: true,
+  validate({ handler, overhead, scheduling }, at) {
+    at.handler.follows(handler, dnsLabel);
+    validateRequirements({ limits: overhead?.podFixed }, at.child('overhead'));
+    validateLabels(scheduling?.nodeSelector, at.scheduling.nodeSelector);
+    validateTolerations(scheduling?.tolerations, at.scheduling.tolerations);
+    const unique = noRepeats();
+    at.scheduling.tolerations.each(scheduling?.tolerations, ({ key, operator, value, effect }, at) =>
+      unique({ key, operator, value, effect }, at),
+    );
+  },
+  validateUpdate: ({ handler }, old, at) => at.handler.unchanged(handler, old.handler),
+  warnings: ({ scheduling }) =>
+    Object.keys(scheduling?.nodeSelector ?? {}).flatMap((key) =>
+      deprecatedLabelWarnings('scheduling.nodeSelector', key),
+    ),
+  columns: { Handler: ({ handler }) => handler, Age: age },
+});

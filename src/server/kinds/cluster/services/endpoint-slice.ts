@@ -1,0 +1,90 @@
+import { type Endpoint, type EndpointPort, EndpointSlice } from '../../../../api/generated/discovery-v1.ts';
+import { dnsLabel, dnsSubdomain, labelKey, labelValue, type NameRule } from '../../../../api/names.ts';
+import { defineKind } from '../../../strategy.ts';
+import type { At } from '../../../validation/field-path.ts';
+import { age } from '../../columns.ts';
+import { requireName, requireOneOf } from '../../workloads/checks.ts';
+import { familyOf, ipWarnings, validateRoutableIp, warningsOfEach } from '../addresses.ts';
+import { abridged, unset } from '../cells.ts';
+import { limitItems, noRepeats, protocols } from '../rules.ts';
+
+const qualifiedDomain: NameRule = (text) => {
+  const name = text.replace(/\.$/, '');
+  const labels = name.split('.');
+  if (labels.length < 2) return ['should be a domain with at least two segments separated by dots'];
+  return [...dnsSubdomain(name), ...labels.flatMap(dnsLabel)].slice(0, 1);
+};
+
+function validateAddress(address: string, type: string, at: At): void {
+  if (type === 'FQDN') requireName(address, qualifiedDomain, at);
+  if (type !== 'IPv4' && type !== 'IPv6') return;
+  validateRoutableIp(address, at);
+  if ((familyOf(address) ?? type) !== type) at.invalid(address, `must be an ${type} address`);
+}
+
+function validateHints(hints: { name: string }[] | undefined, rule: NameRule, at: At): void {
+  const unique = noRepeats();
+  if (!limitItems(hints, at, 8)) return;
+  at.each(hints, ({ name }, at) => {
+    unique(name, at.name);
+    at.name.follows(name, rule);
+  });
+}
+
+function validateEndpoint({ addresses, nodeName, hostname, hints }: Endpoint, type: string, at: At<Endpoint>): void {
+  at.addresses.present(addresses, 'must contain at least 1 address');
+  limitItems(addresses, at.addresses, 100);
+  at.addresses.each(addresses, (address, at) => validateAddress(address, type, at));
+  at.nodeName.follows(nodeName, dnsSubdomain);
+  at.hostname.follows(hostname, dnsLabel);
+  validateHints(hints?.forZones, labelValue, at.hints.forZones);
+  validateHints(hints?.forNodes, dnsSubdomain, at.hints.forNodes);
+}
+
+function validatePorts(ports: EndpointPort[] | undefined, at: At): void {
+  const uniqueName = noRepeats();
+  if (!limitItems(ports, at, 20_000)) return;
+  at.each(ports, ({ name, protocol, appProtocol }, at) => {
+    at.name.follows(name || undefined, dnsLabel);
+    uniqueName(name, at.name);
+    at.protocol.oneOf(protocol, protocols);
+    at.appProtocol.follows(appProtocol, labelKey);
+  });
+}
+
+/** This version of the API shows the field, but takes no writes to it. */
+function dropTopology({ endpoints }: EndpointSlice): void {
+  for (const endpoint of endpoints ?? []) delete endpoint.deprecatedTopology;
+}
+
+export const endpointSlice = defineKind(EndpointSlice, {
+  strictFinalizers: true,
+  defaults({ ports }) {
+    for (const port of ports ?? []) {
+      port.name ??= '';
+      port.protocol ??= 'TCP';
+    }
+  },
+  prepareCreate: dropTopology,
+  prepareUpdate: dropTopology,
+  validate({ addressType, endpoints, ports }, at) {
+    requireOneOf(addressType, ['FQDN', 'IPv4', 'IPv6'], at.addressType);
+    if (limitItems(endpoints, at.endpoints, 1000))
+      at.endpoints.each(endpoints, (endpoint, at) => validateEndpoint(endpoint, addressType, at));
+    validatePorts(ports, at.ports);
+  },
+  validateUpdate: ({ addressType }, old, at) => at.addressType.unchanged(addressType, old.addressType),
+  warnings: ({ addressType, endpoints }) =>
+    addressType === 'FQDN'
+      ? ['spec.addressType: FQDN endpoints are deprecated']
+      : warningsOfEach('endpoints', endpoints, (path, { addresses }) =>
+          warningsOfEach(`${path}.addresses`, addresses, ipWarnings),
+        ),
+  generation: ({ metadata, endpoints, ports }) => [metadata.labels, endpoints ?? [], ports ?? []],
+  columns: {
+    AddressType: ({ addressType }) => addressType,
+    Ports: ({ ports }) => abridged(ports?.map(({ port, name }) => String(port ?? name)) ?? [], unset),
+    Endpoints: ({ endpoints }) => abridged(endpoints?.flatMap(({ addresses }) => addresses) ?? [], unset),
+    Age: age,
+  },
+});

@@ -1,0 +1,89 @@
+import type { TopologySelectorTerm } from '../../../../api/generated/core-v1.ts';
+import { StorageClass, VolumeAttributesClass } from '../../../../api/generated/storage-v1.ts';
+import { labelKey, type NameRule } from '../../../../api/names.ts';
+import { defineKind } from '../../../strategy.ts';
+import type { At } from '../../../validation/field-path.ts';
+import { age } from '../../columns.ts';
+import { requireName } from '../../workloads/checks.ts';
+import { warningsOfEach } from '../addresses.ts';
+import { nameMarkingDefault, sortedSet } from '../cells.ts';
+import { deprecatedLabelWarnings } from '../node-labels.ts';
+import { type Fields, forbidChange, limitBytes, noRepeats } from '../rules.ts';
+
+const maxParameters = 512;
+const provisionerName: NameRule = (name) => labelKey(name.toLowerCase());
+
+function validateParameters(parameters: Record<string, string> | undefined, at: At): void {
+  const entries = Object.entries(parameters ?? {});
+  if (entries.length > maxParameters) return at.tooLong(maxParameters);
+  if (parameters?.[''] !== undefined) at.invalid('', 'field can not be empty.');
+  limitBytes(entries.flat().join(''), at, 256 * 1024);
+}
+
+function validateTopologies(terms: TopologySelectorTerm[] | undefined, at: At): void {
+  const uniqueTerm = noRepeats();
+  at.each(terms, ({ matchLabelExpressions: expressions = [] }, { matchLabelExpressions: at }) => {
+    const uniqueKey = noRepeats();
+    at.each(expressions, ({ key, values }, at) => {
+      at.values.present(values);
+      at.values.each(values, noRepeats());
+      at.key.follows(key, labelKey);
+      uniqueKey(key, at.key);
+    });
+    uniqueTerm(sortedSet(expressions.map(({ key, values }) => `${key}=${sortedSet(values ?? []).join()}`)), at);
+  });
+}
+
+function forbidUpdates<K extends string>(object: Fields<K>, old: Fields<K>, fields: readonly K[], at: At): void {
+  for (const field of fields)
+    forbidChange(object[field], old[field], at.child(field), `updates to ${field} are forbidden.`);
+}
+
+export const storageClass = defineKind(StorageClass, {
+  strictFinalizers: true,
+  returnsDeleted: true,
+  defaults(object) {
+    object.reclaimPolicy ??= 'Delete';
+    object.volumeBindingMode ??= 'Immediate';
+  },
+  validate(object, at) {
+    requireName(object.provisioner, provisionerName, at.provisioner);
+    validateParameters(object.parameters, at.parameters);
+    at.reclaimPolicy.oneOf(object.reclaimPolicy || undefined, ['Delete', 'Retain']);
+    at.volumeBindingMode.oneOf(object.volumeBindingMode, ['Immediate', 'WaitForFirstConsumer']);
+    validateTopologies(object.allowedTopologies, at.allowedTopologies);
+  },
+  validateUpdate(object, old, at) {
+    forbidUpdates(object, old, ['parameters', 'provisioner', 'reclaimPolicy'], at);
+    at.volumeBindingMode.unchanged(object.volumeBindingMode, old.volumeBindingMode);
+  },
+  warnings: ({ allowedTopologies }) =>
+    warningsOfEach('allowedTopologies', allowedTopologies, (path, term) =>
+      warningsOfEach(`${path}.matchLabelExpressions`, term.matchLabelExpressions, (path, { key }) =>
+        deprecatedLabelWarnings(`${path}.key`, key),
+      ),
+    ),
+  columns: {
+    Name: nameMarkingDefault(
+      'storageclass.kubernetes.io/is-default-class',
+      'storageclass.beta.kubernetes.io/is-default-class',
+    ),
+    Provisioner: ({ provisioner }) => provisioner,
+    ReclaimPolicy: ({ reclaimPolicy }) => reclaimPolicy,
+    VolumeBindingMode: ({ volumeBindingMode }) => volumeBindingMode,
+    AllowVolumeExpansion: ({ allowVolumeExpansion }) => allowVolumeExpansion ?? false,
+    Age: age,
+  },
+});
+
+export const volumeAttributesClass = defineKind(VolumeAttributesClass, {
+  strictFinalizers: true,
+  returnsDeleted: true,
+  validate({ driverName, parameters }, at) {
+    requireName(driverName, provisionerName, at.driverName);
+    at.parameters.present(parameters, 'must contain at least one key/value pair');
+    validateParameters(parameters, at.parameters);
+  },
+  validateUpdate: (object, old, at) => forbidUpdates(object, old, ['driverName', 'parameters'], at),
+  columns: { DriverName: ({ driverName }) => driverName, Age: age },
+});

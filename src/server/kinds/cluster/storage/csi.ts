@@ -1,0 +1,125 @@
+import {
+  CSIDriver,
+  type CSIDriverSpec,
+  CSINode,
+  type CSINodeDriver,
+  CSIStorageCapacity,
+} from '../../../../api/generated/storage-v1.ts';
+import { dnsSubdomain, labelKey } from '../../../../api/names.ts';
+import { equal } from '../../../../base/json.ts';
+import { defineKind } from '../../../strategy.ts';
+import type { At } from '../../../validation/field-path.ts';
+import { validateLabelSelector } from '../../../validation/selectors.ts';
+import { age } from '../../columns.ts';
+import { validateResourceAmount } from '../../workloads/pod-spec/resources.ts';
+import { validateCsiDriverName } from '../../workloads/pod-spec/storage-sources.ts';
+import { warningsOfEach } from '../addresses.ts';
+import { joined, unset } from '../cells.ts';
+import { deprecatedLabelWarnings } from '../node-labels.ts';
+import { noRepeats, unchangedFields } from '../rules.ts';
+
+function validateDriverSpec(spec: CSIDriverSpec, at: At<CSIDriverSpec>): void {
+  at.fsGroupPolicy.oneOf(spec.fsGroupPolicy, ['File', 'None', 'ReadWriteOnceWithFSType']);
+  for (const mode of spec.volumeLifecycleModes ?? []) at.volumeLifecycleModes.oneOf(mode, ['Persistent', 'Ephemeral']);
+  const uniqueAudience = noRepeats();
+  at.tokenRequests.each(spec.tokenRequests, ({ audience, expirationSeconds }, at) => {
+    uniqueAudience(audience, at.audience);
+    at.expirationSeconds.between(expirationSeconds, 600, 2 ** 32);
+  });
+}
+
+export const csiDriver = defineKind(CSIDriver, {
+  strictFinalizers: true,
+  needsVersionToUpdate: true,
+  returnsDeleted: true,
+  defaults(object) {
+    object.spec = {
+      attachRequired: true,
+      podInfoOnMount: false,
+      volumeLifecycleModes: ['Persistent'],
+      storageCapacity: false,
+      fsGroupPolicy: 'ReadWriteOnceWithFSType',
+      requiresRepublish: false,
+      seLinuxMount: false,
+      ...object.spec,
+    };
+  },
+  // Its feature gate is off by default.
+  prepareCreate({ spec }) {
+    delete spec.nodeAllocatableUpdatePeriodSeconds;
+  },
+  prepareUpdate({ metadata, spec }, old) {
+    delete spec.nodeAllocatableUpdatePeriodSeconds;
+    // Unlike other kinds, it starts without a generation.
+    if (!equal(spec, old.spec)) metadata.generation = (old.metadata.generation ?? 0) + 1;
+  },
+  validate: ({ spec }, at) => validateDriverSpec(spec, at.spec),
+  validateUpdate({ spec }, old, at) {
+    at.spec.child('attachedRequired').unchanged(spec.attachRequired, old.spec.attachRequired);
+    at.spec.volumeLifecycleModes.unchanged(spec.volumeLifecycleModes, old.spec.volumeLifecycleModes);
+  },
+  columns: {
+    AttachRequired: { type: 'boolean', cell: ({ spec }) => spec.attachRequired },
+    PodInfoOnMount: { type: 'boolean', cell: ({ spec }) => spec.podInfoOnMount },
+    StorageCapacity: { type: 'boolean', cell: ({ spec }) => spec.storageCapacity },
+    TokenRequests: ({ spec }) => spec.tokenRequests?.map(({ audience }) => audience).join(',') ?? unset,
+    RequiresRepublish: { type: 'boolean', cell: ({ spec }) => spec.requiresRepublish },
+    Modes: ({ spec }) => joined(spec.volumeLifecycleModes),
+    Age: age,
+  },
+});
+
+function validateNodeDriver({ name, nodeID, allocatable, topologyKeys }: CSINodeDriver, at: At<CSINodeDriver>): void {
+  validateCsiDriverName(name, at.name);
+  if (at.nodeID.present(nodeID) && nodeID.length > 256) at.nodeID.invalid(nodeID, 'must be 256 characters or less');
+  at.allocatable.count.notNegative(allocatable?.count);
+  const uniqueKey = noRepeats();
+  for (const key of topologyKeys ?? []) {
+    at.present(key);
+    uniqueKey(key, at.topologyKeys);
+    at.follows(key, labelKey);
+  }
+}
+
+export const csiNode = defineKind(CSINode, {
+  strictFinalizers: true,
+  needsVersionToUpdate: true,
+  returnsDeleted: true,
+  validate({ spec }, at) {
+    const uniqueName = noRepeats();
+    at.spec.drivers.each(spec.drivers, (driver, at) => {
+      validateNodeDriver(driver, at);
+      uniqueName(driver.name, at.name);
+    });
+  },
+  validateUpdate({ spec }, old, at) {
+    for (const driver of spec.drivers ?? []) {
+      const former = old.spec.drivers?.find(({ name }) => name === driver.name);
+      if (former) at.child('CSINodeDriver').unchanged(driver, former);
+    }
+  },
+  columns: { Drivers: { type: 'integer', cell: ({ spec }) => spec.drivers?.length ?? 0 }, Age: age },
+});
+
+export const csiStorageCapacity = defineKind(CSIStorageCapacity, {
+  strictFinalizers: true,
+  needsVersionToUpdate: true,
+  validate({ nodeTopology, storageClassName, capacity }, at) {
+    validateLabelSelector(nodeTopology, at.nodeTopology);
+    at.storageClassName.follows(storageClassName, dnsSubdomain);
+    if (capacity) validateResourceAmount('storage', capacity, at.capacity);
+  },
+  validateUpdate: (object, old, at) => unchangedFields(object, old, at, ['nodeTopology', 'storageClassName']),
+  warnings: ({ nodeTopology }) => [
+    ...warningsOfEach('nodeTopology.matchExpressions', nodeTopology?.matchExpressions, (path, { key }) =>
+      deprecatedLabelWarnings(`${path}.key`, key),
+    ),
+    ...Object.keys(nodeTopology?.matchLabels ?? {}).flatMap((key) =>
+      deprecatedLabelWarnings(`nodeTopology.matchLabels.${key}`, key),
+    ),
+  ],
+  columns: {
+    StorageClassName: ({ storageClassName }) => storageClassName,
+    Capacity: ({ capacity }) => capacity ?? unset,
+  },
+});

@@ -1,0 +1,65 @@
+import { VolumeAttachment, type VolumeAttachmentSource } from '../../../../api/generated/storage-v1.ts';
+import { dnsSubdomain } from '../../../../api/names.ts';
+import { defineKind } from '../../../strategy.ts';
+import type { At } from '../../../validation/field-path.ts';
+import { age } from '../../columns.ts';
+import { validateCsiDriverName } from '../../workloads/pod-spec/storage-sources.ts';
+import { limitBytes, restoreMetadata } from '../rules.ts';
+import { defaultVolumeSpec, validateInlineVolumeSpec } from './volume-spec.ts';
+
+const errorFields = ['attachError', 'detachError'] as const;
+
+function validateSource(source: VolumeAttachmentSource, at: At<VolumeAttachmentSource>): void {
+  const { persistentVolumeName: name, inlineVolumeSpec: inline } = source;
+  const exactlyOne = 'must specify exactly one of inlineVolumeSpec and persistentVolumeName';
+  if (name !== undefined && inline) at.forbidden(exactlyOne);
+  else if (inline) validateInlineVolumeSpec(inline, at.inlineVolumeSpec);
+  else if (name === undefined) at.required(exactlyOne);
+  else at.persistentVolumeName.present(name, 'must specify non empty persistentVolumeName');
+}
+
+export const volumeAttachment = defineKind(VolumeAttachment, {
+  strictFinalizers: true,
+  needsVersionToUpdate: true,
+  returnsDeleted: true,
+  defaults({ spec: { source } }) {
+    if (source?.inlineVolumeSpec) defaultVolumeSpec(source.inlineVolumeSpec);
+  },
+  validate({ spec }, at) {
+    at.spec.attacher.present(spec.attacher);
+    validateSource(spec.source ?? {}, at.spec.source);
+    at.spec.nodeName.follows(spec.nodeName, dnsSubdomain);
+  },
+  validateCreate({ spec }, at) {
+    validateCsiDriverName(spec.attacher, at.spec.attacher);
+    at.spec.source.persistentVolumeName.follows(spec.source?.persistentVolumeName, dnsSubdomain);
+  },
+  validateUpdate: ({ spec }, old, at) => at.spec.unchanged(spec, old.spec),
+  parts: {
+    status: {
+      unowned: ['metadata', 'spec'],
+      prepare(object, old) {
+        restoreMetadata(object, old);
+        // Its feature gate is off by default.
+        for (const field of errorFields) delete object.status[field]?.errorCode;
+      },
+      validate({ status }, _, { status: at }) {
+        limitBytes(
+          Object.entries(status.attachmentMetadata ?? {})
+            .flat()
+            .join(''),
+          at.attachmentMetadata,
+          256 * 1024,
+        );
+        for (const field of errorFields) limitBytes(status[field]?.message, at[field].message, 1024);
+      },
+    },
+  },
+  columns: {
+    Attacher: ({ spec }) => spec.attacher,
+    PV: ({ spec }) => spec.source?.persistentVolumeName ?? '',
+    Node: ({ spec }) => spec.nodeName,
+    Attached: { type: 'boolean', cell: ({ status }) => status.attached },
+    Age: age,
+  },
+});
