@@ -9,6 +9,7 @@ import { namespaceLifecycle } from './namespace-lifecycle.ts';
 import { nodeRestriction } from './node-restriction.ts';
 import { podSecurity } from './pod-security/index.ts';
 import { priority } from './priority.ts';
+import { resourceQuota } from './resource-quota.ts';
 import { runtimeClass } from './runtime-class.ts';
 import { serviceAccount } from './service-account.ts';
 import { persistentVolumeClaimResize, storageObjectInUseProtection } from './storage.ts';
@@ -32,6 +33,6 @@ const builtIn: readonly AdmissionPlugin[] = [
 ];
 
 /** In Kubernetes' order. All mutate in turn, and later all validate. */
-export function admissionChain(_server: Server): AdmissionPlugin[] {
-  return [...builtIn, mutatingWebhooks(builtIn), validatingWebhooks];
+export function admissionChain(server: Server): AdmissionPlugin[] {
+  return [...builtIn, mutatingWebhooks(builtIn), validatingWebhooks, resourceQuota(server)];
 }
