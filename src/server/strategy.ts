@@ -23,6 +23,8 @@ export interface Strategy<T extends KubeObject = KubeObject> {
   readonly strictFinalizers?: boolean;
   /** Runs several times in one write, so it must be idempotent. What it sets belongs to the writer. */
   defaults?(object: Complete<T>): void;
+  /** After the defaults, for the rare rule that must tell them from what was sent. */
+  decoded?(object: Complete<T>, sent: unknown): void;
   /** By now a status is reset, if the kind has that subresource. What these two set belongs to no manager. */
   prepareCreate?(object: Complete<T>, call: Call): MaybePromise<void>;
   /** By now the status is the old one, if the kind has that subresource. */

@@ -63,6 +63,8 @@ export function decode(
     throw error instanceof TypeMismatch ? refuse(error.message) : error;
   }
 
+  form.strategy.decoded?.(object, value);
+
   const problems = [
     ...duplicates,
     ...unknownFields.slice(0, 100).map((path) => `unknown field ${JSON.stringify(path)}`),

@@ -53,8 +53,16 @@ function validateStatus({ status }: Complete<Autoscaler | AutoscalerV1>, _: unkn
   notNegativeFields(status, ['currentReplicas', 'desiredReplicas'], at.child('status'));
 }
 
+/** Their feature gate is off. */
+function dropTolerances({ spec: { behavior } }: Complete<Autoscaler>): void {
+  delete behavior?.scaleUp?.tolerance;
+  delete behavior?.scaleDown?.tolerance;
+}
+
 export const autoscaler: KindDefinition = defineKind<Autoscaler>(Autoscaler, {
   defaults: defaultAutoscaler,
+  prepareCreate: dropTolerances,
+  prepareUpdate: dropTolerances,
   validate: ({ spec }, at) => validateAutoscalerSpec(spec, at),
   parts: { status: { validate: validateStatus } },
   columns: columnsOf<Autoscaler>((object) => object),

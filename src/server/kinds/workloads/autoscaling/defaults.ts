@@ -9,8 +9,7 @@ export function cpuMetric(averageUtilization: number): MetricSpec {
   return { type: 'Resource', resource: { name: 'cpu', target: { type: 'Utilization', averageUtilization } } };
 }
 
-/** Tolerances are behind a feature gate that is off. */
-function withDefaults({ tolerance: _, ...rules }: HPAScalingRules = {}, defaults: HPAScalingRules): HPAScalingRules {
+function withDefaults(rules: HPAScalingRules | undefined, defaults: HPAScalingRules): HPAScalingRules {
   return { selectPolicy: 'Max', ...defaults, ...rules };
 }
 

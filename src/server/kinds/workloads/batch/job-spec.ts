@@ -152,9 +152,12 @@ export function validateJobSpec(spec: JobSpec, at: At<JobSpec>): void {
   at.completionMode.oneOf(spec.completionMode, ['NonIndexed', 'Indexed']);
   if (spec.completionMode === 'Indexed') validateIndexed(spec, at);
   else {
-    for (const field of setFields(spec, ['backoffLimitPerIndex', 'maxFailedIndexes', 'successPolicy'])) {
+    const perIndex =
+      (spec.completionMode ?? 'NonIndexed') === 'NonIndexed'
+        ? (['backoffLimitPerIndex', 'maxFailedIndexes'] as const)
+        : [];
+    for (const field of setFields(spec, [...perIndex, 'successPolicy']))
       at[field].invalid(spec[field], 'requires indexed completion mode');
-    }
   }
   const rules = spec.podFailurePolicy?.rules ?? [];
   if (rules.length > maxRules) at.podFailurePolicy.rules.tooMany(rules.length, maxRules);

@@ -5,7 +5,7 @@ import type { Complete, Shared } from '../../../../api/kind.ts';
 import { dnsLabel } from '../../../../api/names.ts';
 import { type Labels, matchesSelector } from '../../../../api/selectors.ts';
 import { formatAge } from '../../../../api/time.ts';
-import { equal, type Frozen } from '../../../../base/json.ts';
+import { equal, type Frozen, valueAt } from '../../../../base/json.ts';
 import { defineKind, type KindDefinition } from '../../../strategy.ts';
 import { type At, collectCauses } from '../../../validation/field-path.ts';
 import { validateLabelSelector } from '../../../validation/selectors.ts';
@@ -25,7 +25,7 @@ function defaults({ metadata, spec }: Complete<Job>): void {
   spec.suspend ??= false;
   spec.manualSelector ??= false;
   spec.podReplacementPolicy ??= spec.podFailurePolicy ? 'Failed' : 'TerminatingOrFailed';
-  if (spec.template.metadata?.labels) metadata.labels ??= spec.template.metadata.labels;
+  if (spec.template.metadata?.labels) metadata.labels ??= { ...spec.template.metadata.labels };
   defaultJobTemplate(spec);
 }
 
@@ -36,9 +36,7 @@ function generatedLabels({ metadata: { name = '', uid = '' } }: Job): Labels {
 function generateSelector(job: Complete<Job>): void {
   const { metadata, spec } = job;
   const template = (spec.template.metadata ??= {});
-  const followsTemplate = !metadata.labels || metadata.labels === template.labels;
-  template.labels = { ...generatedLabels(job), ...template.labels };
-  if (followsTemplate) metadata.labels = { ...template.labels };
+  Object.assign((template.labels ??= {}), { ...generatedLabels(job), ...template.labels });
   spec.selector = { ...spec.selector, matchLabels: { [uidLabel]: metadata.uid ?? '', ...spec.selector?.matchLabels } };
 }
 
@@ -107,6 +105,11 @@ export const job: KindDefinition = defineKind(Job, {
   ...podOwner,
   propagation: 'orphan',
   defaults,
+  decoded({ metadata, spec }, sent) {
+    // Labels that came from the template stay one map with it, and so gain the generated ones.
+    if (Object.keys(valueAt(sent, ['metadata', 'labels']) ?? {}).length === 0)
+      metadata.labels = spec.template.metadata?.labels;
+  },
   prepareCreate(job) {
     podOwner.prepareCreate(job);
     if (!job.spec.manualSelector) generateSelector(job);
@@ -116,7 +119,7 @@ export const job: KindDefinition = defineKind(Job, {
     if (at.spec.selector.present(spec.selector) && !spec.manualSelector) validateGeneratedSelector(job, at.spec);
     validateOwnSelector(spec, at.spec);
     validateJobSpec(spec, at.spec);
-    const lastHostName = `${metadata.name}-${(spec.completions ?? 0) - 1}`;
+    const lastHostName = `${metadata.name ?? ''}-${(spec.completions ?? 0) - 1}`;
     if (spec.completionMode === 'Indexed' && (spec.completions ?? 0) > 0 && dnsLabel(lastHostName).length > 0) {
       at.metadata.name.invalid(metadata.name, `will not able to create pod with invalid DNS label: ${lastHostName}`);
     }

@@ -128,7 +128,10 @@ export function dropGatedFields(spec: PodSpec | undefined): void {
   }
   for (const container of containersOf(spec)) {
     delete container.restartPolicyRules;
-    delete container.lifecycle?.stopSignal;
+    if (container.lifecycle?.stopSignal !== undefined) {
+      const { postStart, preStop } = container.lifecycle;
+      container.lifecycle = postStart || preStop ? { postStart, preStop } : undefined;
+    }
     for (const { valueFrom } of container.env ?? []) delete valueFrom?.fileKeyRef;
   }
 }

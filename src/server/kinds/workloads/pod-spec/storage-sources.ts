@@ -25,7 +25,7 @@ const iscsiName: NameRule = (name) =>
     : ['must be valid format starting with iqn, eui, or naa'];
 
 export function validateCsiDriverName(name: string, at: FieldPath): void {
-  if (!at.present(name)) return;
+  at.present(name);
   if (name.length > 63) at.tooLong(63);
   at.follows(name, (text) => dnsSubdomain(text.toLowerCase()));
 }

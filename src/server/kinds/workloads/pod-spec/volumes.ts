@@ -45,6 +45,11 @@ function validateDownwardFile(file: DownwardAPIVolumeFile, at: At<DownwardAPIVol
   validateMode(file.mode, at.mode);
 }
 
+/** Kubernetes reports these on the source, without an index. */
+function validateDownwardFiles(files: DownwardAPIVolumeFile[] | undefined, at: FieldPath): void {
+  for (const file of files ?? []) validateDownwardFile(file, at as At<DownwardAPIVolumeFile>);
+}
+
 function validateProjected({ defaultMode, sources }: ProjectedVolumeSource, at: At<ProjectedVolumeSource>): void {
   validateMode(defaultMode, at.defaultMode);
   const paths = new Set<string>();
@@ -53,7 +58,7 @@ function validateProjected({ defaultMode, sources }: ProjectedVolumeSource, at: 
       atSource[field].name.present(source[field]?.name);
       atSource[field].items.each(source[field]?.items, validateKeyToPath);
     }
-    atSource.downwardAPI.items.each(source.downwardAPI?.items, validateDownwardFile);
+    validateDownwardFiles(source.downwardAPI?.items, atSource.downwardAPI);
     for (const { path } of [source.secret, source.configMap, source.downwardAPI].flatMap<{ path: string }>(
       (part) => part?.items ?? [],
     )) {
@@ -126,15 +131,17 @@ const sourceRules: SourceRules<SourceName> = {
     validateMode(defaultMode, at.defaultMode);
     at.items.each(items, validateKeyToPath);
   },
-  downwardAPI({ defaultMode, items = [] }, at) {
+  downwardAPI({ defaultMode, items }, at) {
     validateMode(defaultMode, at.defaultMode);
-    for (const file of items) validateDownwardFile(file, at as FieldPath as At<DownwardAPIVolumeFile>);
+    validateDownwardFiles(items, at);
   },
   projected: validateProjected,
   persistentVolumeClaim: (source, at) => requireFields(source, ['claimName'], at),
   csi({ driver, nodePublishSecretRef }, at) {
     validateCsiDriverName(driver, at.driver);
-    if (nodePublishSecretRef) requireName(nodePublishSecretRef.name, dnsSubdomain, at.nodePublishSecretRef.name);
+    if (nodePublishSecretRef && at.nodePublishSecretRef.name.present(nodePublishSecretRef.name)) {
+      at.child('name').follows(nodePublishSecretRef.name, dnsSubdomain);
+    }
   },
   ephemeral({ volumeClaimTemplate: template }, { volumeClaimTemplate: at }) {
     if (!at.present(template)) return;

@@ -103,6 +103,8 @@ function warnOfVolume(volume: Volume, at: At<Volume>): void {
   const storage = volume.ephemeral?.volumeClaimTemplate?.spec?.resources?.requests?.storage;
   warnOfFraction(storage, at.ephemeral.volumeClaimTemplate.spec.resources.requests.item('storage'));
   warnOfOverlaps(volume, at);
+  if (volume.projected?.sources?.some((source) => equal(source, {})))
+    warn(at, `volume ${quote(volume.name)} (Projected) has no sources provided`);
 }
 
 function warnOfRepeats(
