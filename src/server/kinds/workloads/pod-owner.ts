@@ -25,6 +25,7 @@ interface Owner {
 const dropFromTemplate = ({ spec }: Owner): void => dropGatedFields(spec.template?.spec);
 
 export const podOwner = {
+  strictFinalizers: true,
   prepareCreate: dropFromTemplate,
   prepareUpdate: dropFromTemplate,
   generation: ({ spec }: Frozen<Owner>): unknown => spec,

@@ -6,6 +6,7 @@ import { defineKind, type KindDefinition } from '../../../strategy.ts';
 import { age } from '../../columns.ts';
 
 export const controllerRevision: KindDefinition = defineKind(ControllerRevision, {
+  strictFinalizers: true,
   validate: ({ revision }, at) => at.revision.notNegative(revision),
   validateCreate({ data }, at) {
     if (data === undefined || data === null) at.data.required('data is mandatory');
@@ -19,7 +20,7 @@ export const controllerRevision: KindDefinition = defineKind(ControllerRevision,
         ? `${qualifiedName(owner.kind.toLowerCase(), splitApiVersion(owner.apiVersion).group)}/${owner.name}`
         : '<none>';
     },
-    Revision: { type: 'integer', cell: ({ revision }) => revision },
+    Revision: ({ revision }) => revision,
     Age: age,
   },
 });

@@ -57,7 +57,7 @@ export const replicaSet: KindDefinition = defineKind(ReplicaSet, {
 
 export const replicationController: KindDefinition = defineKind(ReplicationController, {
   ...podOwner,
-  strictFinalizers: true,
+
   propagation: 'orphan',
   defaults({ metadata, spec }) {
     const labels = spec.template?.metadata?.labels;

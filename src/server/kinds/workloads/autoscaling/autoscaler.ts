@@ -43,8 +43,8 @@ function columnsOf<T extends KubeObject>(view: (object: Shared<T>) => View): Str
     Reference: (object) => `${view(object).spec.scaleTargetRef.kind}/${view(object).spec.scaleTargetRef.name}`,
     Targets: (object) => targetsCell(view(object)),
     MinPods: (object) => String(view(object).spec.minReplicas),
-    MaxPods: { type: 'integer', cell: (object) => view(object).spec.maxReplicas },
-    Replicas: { type: 'integer', cell: (object) => view(object).status.currentReplicas ?? 0 },
+    MaxPods: (object) => view(object).spec.maxReplicas,
+    Replicas: (object) => view(object).status.currentReplicas ?? 0,
     Age: age,
   };
 }
@@ -60,6 +60,7 @@ function dropTolerances({ spec: { behavior } }: Complete<Autoscaler>): void {
 }
 
 export const autoscaler: KindDefinition = defineKind<Autoscaler>(Autoscaler, {
+  strictFinalizers: true,
   defaults: defaultAutoscaler,
   prepareCreate: dropTolerances,
   prepareUpdate: dropTolerances,
@@ -74,6 +75,7 @@ function keep(object: Complete<AutoscalerV1>, field: 'spec' | 'status', source: 
 }
 
 export const autoscalerV1: KindDefinition = defineKind<AutoscalerV1>(AutoscalerV1, {
+  strictFinalizers: true,
   defaults: (object) => keep(object, 'spec', object),
   prepareCreate: (object) => keep(object, 'status', { ...object, metadata: {}, status: undefined }),
   prepareUpdate: (object, old) => keep(object, 'status', old),

@@ -39,6 +39,7 @@ function validateSchedule({ schedule, timeZone }: CronJobSpec, at: At<CronJobSpe
 const dropFromTemplate = ({ spec }: Complete<CronJob>): void => dropGatedFields(spec.jobTemplate.spec?.template.spec);
 
 export const cronJob: KindDefinition = defineKind(CronJob, {
+  strictFinalizers: true,
   defaults({ spec }) {
     spec.concurrencyPolicy ||= 'Allow';
     spec.suspend ??= false;

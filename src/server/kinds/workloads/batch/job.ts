@@ -40,10 +40,11 @@ function generateSelector(job: Complete<Job>): void {
   spec.selector = { ...spec.selector, matchLabels: { [uidLabel]: metadata.uid ?? '', ...spec.selector?.matchLabels } };
 }
 
-function validateGeneratedSelector(job: Complete<Job>, at: At<JobSpec>): void {
+function validateGeneratedSelector(job: Complete<Job>, old: Shared<Job> | undefined, at: At<JobSpec>): void {
   const { selector, template } = job.spec;
   const expected = generatedLabels(job);
   for (const [key, value] of Object.entries(expected)) {
+    if (key.includes('/') && old && !old.spec.template.metadata?.labels?.[uidLabel]) continue;
     const [actual, atLabel] = [template.metadata?.labels?.[key], at.template.metadata.labels.item(key)];
     if (actual === undefined) atLabel.required(`must be '${value}'`);
     else if (actual !== value) atLabel.invalid(actual, `must be '${value}'`);
@@ -114,9 +115,9 @@ export const job: KindDefinition = defineKind(Job, {
     podOwner.prepareCreate(job);
     if (!job.spec.manualSelector) generateSelector(job);
   },
-  validate(job, at) {
+  validate(job, at, old) {
     const { metadata, spec } = job;
-    if (at.spec.selector.present(spec.selector) && !spec.manualSelector) validateGeneratedSelector(job, at.spec);
+    if (at.spec.selector.present(spec.selector) && !spec.manualSelector) validateGeneratedSelector(job, old, at.spec);
     validateOwnSelector(spec, at.spec);
     validateJobSpec(spec, at.spec);
     const lastHostName = `${metadata.name ?? ''}-${(spec.completions ?? 0) - 1}`;

@@ -119,14 +119,16 @@ export function defaultPodTemplate(template: PodTemplateSpec | undefined): void 
 export function dropGatedFields(spec: PodSpec | undefined): void {
   if (!spec) return;
   delete spec.hostnameOverride;
+  const images = new Set(spec.volumes?.filter(({ image }) => image).map(({ name }) => name));
+  spec.volumes &&= spec.volumes.filter(({ image }) => !image);
   for (const volume of spec.volumes ?? []) {
-    delete volume.image;
     for (const source of volume.projected?.sources ?? []) {
       delete source.clusterTrustBundle;
       delete source.podCertificate;
     }
   }
   for (const container of containersOf(spec)) {
+    container.volumeMounts &&= container.volumeMounts.filter(({ name }) => !images.has(name));
     delete container.restartPolicyRules;
     if (container.lifecycle?.stopSignal !== undefined) {
       const { postStart, preStop } = container.lifecycle;

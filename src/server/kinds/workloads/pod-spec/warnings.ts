@@ -4,6 +4,7 @@ import type { ObjectMeta } from '../../../../api/generated/meta-v1.ts';
 import { dnsLabel, labelValue } from '../../../../api/names.ts';
 import { quantityOf } from '../../../../api/quantity.ts';
 import type { Labels } from '../../../../api/selectors.ts';
+import { getOrCreate } from '../../../../base/collections.ts';
 import { equal, getOwn } from '../../../../base/json.ts';
 import { type At, collectCauses, type FieldPath } from '../../../validation/field-path.ts';
 import { eachAffinityTerm, hard, type PeerSelector, soft } from './affinity.ts';
@@ -81,25 +82,32 @@ function warnOfFraction(amount: string | undefined, at: FieldPath): void {
 /** The files of a volume may not hide one another. */
 function warnOfOverlaps({ name, configMap, secret, downwardAPI, projected }: Volume, at: FieldPath): void {
   const parts = projected?.sources?.flatMap((source) => [source.configMap, source.secret, source.downwardAPI]) ?? [];
-  const paths = [
+  const files = [
     ...[configMap, secret, downwardAPI, ...parts].flatMap<{ path: string }>((part) => part?.items ?? []),
     ...(projected?.sources?.flatMap((source) => source.serviceAccountToken ?? []) ?? []),
-  ]
-    .map(({ path }) => `${path.replace(/\/$/, '')}/`)
-    .sort();
+  ];
+  const source = configMap
+    ? `ConfigMap ${quote(configMap.name ?? '')}`
+    : secret
+      ? `Secret ${quote(secret.secretName ?? '')}`
+      : projected
+        ? 'Projected'
+        : 'DownwardAPI';
+  const paths = files.map(({ path }) => `${path.replace(/\/$/, '')}/`).sort();
   paths.forEach((path, index) => {
     const next = paths[index + 1];
     if (next?.startsWith(path)) {
       warn(
         at,
-        `volume ${quote(name)} has overlapping paths: ${quote(path.slice(0, -1))} with ${quote(next.slice(0, -1))}`,
+        `volume ${quote(name)} (${source}): overlapping paths: ${quote(next.slice(0, -1))} with ${quote(path.slice(0, -1))}`,
       );
     }
   });
 }
 
 function warnOfVolume(volume: Volume, at: At<Volume>): void {
-  for (const [source, advice] of Object.entries(formerVolumes)) if (source in volume) warn(at.child(source), advice);
+  for (const [source, advice] of Object.entries(formerVolumes))
+    if (source in volume) warn(at.child(source === 'storageos' ? 'storageOS' : source), advice);
   const storage = volume.ephemeral?.volumeClaimTemplate?.spec?.resources?.requests?.storage;
   warnOfFraction(storage, at.ephemeral.volumeClaimTemplate.spec.resources.requests.item('storage'));
   warnOfOverlaps(volume, at);
@@ -134,19 +142,27 @@ function warnOfContainer({ resources, env }: Container, at: At<Container>): void
 }
 
 function warnOfPorts(spec: PodSpec, at: At<PodSpec>): void {
-  const [byAddress, byName] = [new Map<string, string>(), new Map<string, string>()];
+  const byNumber = new Map<string, { host: string; at: FieldPath }>();
+  const byName = new Map<string, FieldPath>();
   eachContainer(spec, at, ({ ports }, at) => {
-    at.ports.each(ports, ({ name, protocol, containerPort, hostIP, hostPort }, at) => {
+    at.ports.each(ports, ({ name, protocol, containerPort, hostIP = '', hostPort = '' }, at) => {
       if (hostIP && !hostPort) warn(at, `hostIP set without hostPort: ${hostIP}`);
-      const address = [protocol, containerPort, hostIP, hostPort].join('/');
-      if (byAddress.has(address)) warn(at, `duplicate port definition with ${byAddress.get(address)}`);
-      else byAddress.set(address, at.toString());
-      if (name && byName.has(name)) {
+      const own = { host: `${hostIP}${hostPort && `:${hostPort}`}`, at };
+      const first = getOrCreate(byNumber, `${containerPort}/${protocol}`, () => own);
+      if (first !== own && (first.host === own.host || !first.host || !own.host)) {
         warn(
           at,
-          `duplicate port name ${quote(name)} with ${byName.get(name)}, services and probes that select ports by name will use ${byName.get(name)}`,
+          `${first.host === own.host ? 'duplicate' : 'overlapping'} port definition with ${first.at.toString()}`,
         );
-      } else if (name) byName.set(name, at.toString());
+      }
+      const namesake = name ? getOrCreate(byName, name, () => at) : at;
+      if (name && namesake !== at) {
+        const path = namesake.toString();
+        warn(
+          at,
+          `duplicate port name ${quote(name)} with ${path}, services and probes that select ports by name will use ${path}`,
+        );
+      }
     });
   });
 }
@@ -198,7 +214,7 @@ export function templateWarnings(template: PodTemplateSpec | undefined, path: st
 
 /** For a new object whose name ends up in the host names of pods. */
 export function hostNameWarnings({ name = '' }: ObjectMeta): string[] {
-  const problems = dnsLabel(name);
+  const problems = [...dnsLabel(name.replaceAll('.', '-')), ...(name.includes('.') ? ['must not contain dots'] : [])];
   if (problems.length === 0) return [];
   return [
     `metadata.name: this is used in Pod names and hostnames, which can result in surprising behavior; a DNS label is recommended: [${problems.join(' ')}]`,

@@ -53,12 +53,8 @@ function containerPhaseOf(pod: Shared<Pod>, containers: readonly Status[]): stri
   const phase = containers
     .map(({ state }) => state?.waiting?.reason || (state?.terminated && endingOf(state.terminated)))
     .find(Boolean);
-  if (phase !== 'Completed') return phase;
-  const isRunning = containers.some(isRunningAndReady);
-  if (isRunning && isPodReady(pod)) return 'Running';
-  const failure = containers.find(({ state }) => state?.terminated?.exitCode)?.state?.terminated;
-  if (failure) return endingOf(failure);
-  return isRunning ? 'NotReady' : phase;
+  if (phase !== 'Completed' || !containers.some(isRunningAndReady)) return phase;
+  return isPodReady(pod) ? 'Running' : 'NotReady';
 }
 
 function phaseOf(pod: Shared<Pod>): string {

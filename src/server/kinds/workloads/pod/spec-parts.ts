@@ -25,7 +25,7 @@ function keepOnly(pod: Complete<Pod>, old: Shared<Pod>, changes: Partial<PodSpec
 const isStatic = ({ metadata }: Frozen<Pod>): boolean => metadata.annotations?.[mirrorAnnotation] !== undefined;
 
 export const ephemeralContainersPart: Part<Pod> = {
-  owned: ['spec.ephemeralContainers'],
+  unowned: ['status'],
   prepare: (pod, old) => keepOnly(pod, old, { ephemeralContainers: pod.spec.ephemeralContainers }),
   validate(pod, old, at) {
     validatePod(pod, at);
