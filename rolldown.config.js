@@ -6,6 +6,7 @@ export default defineConfig({
     cli: 'src/cli/main.ts',
     // Programs that run in another thread or process; source finds them with distFile().
     'sqlite-worker': 'src/store/sqlite-worker.ts',
+    'socket-helper': 'src/node/drivers/runc/socket-helper.ts',
   },
   platform: 'node',
   external: ['libsql', '@lydell/node-pty'],

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { codeOf } from './errors.ts';
 
@@ -25,6 +25,22 @@ export async function readFileIfPresent(path: string): Promise<string | undefine
     return new TextDecoder().decode(await readFile(path));
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+/** For a file that Pinnace wrote itself, so its shape is not checked. */
+export async function readJsonIfPresent<T>(path: string): Promise<T | undefined> {
+  const text = await readFileIfPresent(path);
+  return text === undefined ? undefined : (JSON.parse(text) as T);
+}
+
+/** A folder that is not there is empty. */
+export async function listFolder(path: string): Promise<string[]> {
+  try {
+    return await readdir(path);
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return [];
     throw error;
   }
 }

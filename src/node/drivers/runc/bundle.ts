@@ -1,0 +1,126 @@
+// Makes the folder from which runc runs a container: its root, its mounts and its configuration.
+import { existsSync, lstatSync } from 'node:fs';
+import { mkdir, readFile, realpath, symlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { messageOf, PinnaceError } from '../../../base/errors.ts';
+import { sh } from '../../../base/shell.ts';
+import type { ContainerSpec } from '../../driver.ts';
+import type { RunConfig } from '../../images/manifest.ts';
+import { resolveInRoot } from '../../images/scoped-path.ts';
+import { isRoot } from '../../user-namespace.ts';
+import { hostDevices, type HostFacts } from './host.ts';
+import { bindMount, type OciMount } from './oci-mounts.ts';
+import { ociSpecOf } from './oci-spec.ts';
+import { makeFolderWithMode, writeFileWithMode, writeJson, type RuncNode } from './runc.ts';
+import { podFolder, type SandboxRecord } from './sandboxes.ts';
+import { bindSubPath } from './sub-path.ts';
+import { userOf, type OciUser } from './user.ts';
+import { volumePath } from './volumes.ts';
+
+const maxAccountsBytes = 4 * 1024 * 1024;
+export const terminationLog = 'termination-log';
+
+export interface BundleRequest {
+  readonly spec: ContainerSpec;
+  readonly folder: string;
+  readonly host: HostFacts;
+  readonly sandbox: SandboxRecord;
+  readonly joinsProcess: number | undefined;
+  readonly cgroupsPath: string | undefined;
+}
+
+/** Returns how the image wants to be run. */
+export async function makeBundle(node: RuncNode, request: BundleRequest): Promise<RunConfig> {
+  const { spec, folder, sandbox } = request;
+  await mkdir(join(folder, 'layers'), { recursive: true });
+  const { run: image, folders } = await node.store.use(spec.image.id, folder);
+  await mountRoot(node, folder, folders);
+  const [user, mounts, devices, localSeccompProfile] = await Promise.all([
+    findUser(node, request, image),
+    prepareMounts(node, request, image),
+    spec.container.securityContext?.privileged && isRoot() ? hostDevices() : [],
+    readLocalSeccompProfile(node, spec),
+  ]);
+  const around = { ...request, image, user, mounts, devices, localSeccompProfile, cgroups: node.cgroups };
+  const sharedFolder = podFolder(node, sandbox.podUid, 'shared');
+  await writeJson(
+    join(folder, 'config.json'),
+    ociSpecOf(spec, { ...around, sharedFolder, hostname: sandbox.hostname }),
+  );
+  return image;
+}
+
+async function mountRoot({ namespaces }: RuncNode, folder: string, layers: readonly string[]): Promise<void> {
+  // Short relative names keep a deep image within the size of mount options, and any comma out of them.
+  const lower = [...layers.map((_, index) => String(index)), 'empty'];
+  await Promise.all([
+    ...layers.map((layer, index) => symlink(layer, join(folder, 'layers', String(index)))),
+    ...['rootfs', 'layers/empty', 'layers/upper', 'layers/work'].map((name) =>
+      makeFolderWithMode(join(folder, name), 0o755),
+    ),
+  ]);
+  const options = `lowerdir=${lower.join(':')},upperdir=upper,workdir=work${isRoot() ? '' : ',userxattr'}`;
+  // Without `volatile`, which kernels before 5.10 lack, each unmount syncs the whole disk.
+  await namespaces.shell.run(
+    "mount the container's root (the data directory must be on a local file system other than overlayfs)",
+    sh`cd ${folder}; mkfifo stdin stdout stderr drained; cd layers; export LIBMOUNT_FORCE_MOUNT2=always
+      mount -t overlay -o ${options},volatile overlay ../rootfs 2>/dev/null || mount -t overlay -o ${options} overlay ../rootfs`,
+  );
+}
+
+async function findUser({ namespaces }: RuncNode, { spec, folder }: BundleRequest, image: RunConfig): Promise<OciUser> {
+  const root = namespaces.inside(join(folder, 'rootfs'));
+  const read = async (path: string): Promise<string> => {
+    const file = join(root, resolveInRoot(root, path));
+    const stats = lstatSync(file, { throwIfNoEntry: false });
+    return stats?.isFile() && stats.size <= maxAccountsBytes ? readFile(file, 'utf8') : '';
+  };
+  const [passwd, group] = await Promise.all([read('/etc/passwd'), read('/etc/group')]);
+  const user = userOf(spec, image.User ?? '', { passwd, group });
+  if (namespaces.record.hasOtherUsers) return user;
+  if (user.uid === 0 && user.gid === 0) return { ...user, additionalGids: [] };
+  throw new PinnaceError(
+    `cannot run as ${user.uid}:${user.gid} without subordinate ids. Install uidmap, and add yourself to /etc/subuid and /etc/subgid.`,
+  );
+}
+
+async function prepareMounts(node: RuncNode, request: BundleRequest, image: RunConfig): Promise<OciMount[]> {
+  const { spec, folder, sandbox } = request;
+  const mounts: OciMount[] = [];
+  if (spec.container.securityContext?.readOnlyRootFilesystem) {
+    // What an image declares as a volume stays writable.
+    const root = join(folder, 'rootfs');
+    for (const path of Object.keys(image.Volumes ?? {})) {
+      const source = join(root, resolveInRoot(node.namespaces.inside(root), path));
+      if (!existsSync(node.namespaces.inside(source))) await makeFolderWithMode(node.namespaces.inside(source), 0o755);
+      mounts.push(bindMount(source, path));
+    }
+  }
+  const { terminationMessagePath } = spec.container;
+  if (terminationMessagePath) {
+    await writeFileWithMode(join(folder, terminationLog), '', 0o666);
+    mounts.push(bindMount(join(folder, terminationLog), terminationMessagePath));
+  }
+  for (const [index, mount] of spec.mounts.entries()) {
+    const volume = await realpath(volumePath(node, sandbox.podUid, mount.volume));
+    const source = mount.subPath ? join(folder, `sub-path-${index}`) : volume;
+    if (mount.subPath)
+      await bindSubPath(node.namespaces, volume, mount.subPath, source).catch((cause: unknown) => {
+        const failure = `failed to prepare subPath for volumeMount "${mount.volume}" of container "${spec.container.name}"`;
+        throw new PinnaceError(`${failure}: ${messageOf(cause)}`, { cause });
+      });
+    mounts.push(bindMount(source, mount.path, mount));
+  }
+  return mounts;
+}
+
+async function readLocalSeccompProfile({ directory }: RuncNode, spec: ContainerSpec): Promise<object | undefined> {
+  const { type, localhostProfile = '' } = spec.container.securityContext?.seccompProfile ?? {};
+  if (type !== 'Localhost') return undefined;
+  const path = join(directory, 'seccomp', join('/', localhostProfile));
+  try {
+    return JSON.parse(new TextDecoder().decode(await readFile(path))) as object;
+  } catch (cause) {
+    throw new PinnaceError(`cannot load seccomp profile "${path}": ${messageOf(cause)}`, { cause });
+  }
+}

@@ -1,0 +1,166 @@
+import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import { PinnaceError } from '../../../base/errors.ts';
+import { readJsonIfPresent, writeFileAtomically } from '../../../base/files.ts';
+import { signalProcess } from '../../../base/process.ts';
+import { sh } from '../../../base/shell.ts';
+import type { ContainerExit, ContainerRecord, ContainerResources } from '../../driver.ts';
+import { removeTree } from '../../user-namespace.ts';
+import { limitsOf, type ContainerCgroup } from './cgroups.ts';
+import { ContainerIo } from './container-io.ts';
+import { daemonOf, isAlive, type Daemon } from './daemon.ts';
+import { findExit } from './exit.ts';
+import { logFile } from './log-files.ts';
+import { untilStarted, writePipe } from './pipes.ts';
+import { readPid, runc, type RuncNode } from './runc.ts';
+import { dismissSupervisor, isSupervised, readExit, startSupervisor, type Console } from './supervisor.ts';
+
+const maxTimerMs = 2 ** 31 - 1;
+
+/** All that the next run of Pinnace needs to adopt a container. */
+export interface SavedContainer {
+  readonly record: ContainerRecord;
+  readonly console: Console;
+  readonly stopSignal: number;
+  readonly cgroup: ContainerCgroup | undefined;
+}
+
+/** One run of a container, from its launch or adoption to its removal. */
+export class RuncContainer {
+  readonly id: string;
+  readonly folder: string;
+  saved: SavedContainer;
+  /** Present while it runs. */
+  io: ContainerIo | undefined;
+  /** Resolves once the record has its exit. */
+  ended: Promise<void> = Promise.resolve();
+  readonly #node: RuncNode;
+  #process: Daemon | undefined;
+  #released: Promise<void> = Promise.resolve();
+
+  constructor(node: RuncNode, folder: string, saved: SavedContainer) {
+    this.#node = node;
+    this.id = saved.record.id;
+    this.folder = folder;
+    this.saved = saved;
+  }
+
+  /** Nothing if the earlier run ended before it had saved the container, and so before it had launched it. */
+  static async adopt(node: RuncNode, folder: string): Promise<RuncContainer | undefined> {
+    const saved = await readJsonIfPresent<SavedContainer>(join(folder, 'container.json'));
+    if (!saved) return undefined;
+    const container = new RuncContainer(node, folder, saved);
+    if (saved.record.exit) await container.#release();
+    else await container.#watch(container.#openStdin());
+    // If it has ended meanwhile, its pid may be another process's by now.
+    if (!isSupervised(folder) || (await readExit(folder))) await container.ended;
+    return container;
+  }
+
+  get record(): ContainerRecord {
+    return this.saved.record;
+  }
+
+  /** The id of its first process, which must still run. */
+  get pid(): number {
+    if (!this.io || !isAlive(this.#process)) throw new PinnaceError(`container ${this.id} is not running`);
+    return this.#process.pid;
+  }
+
+  /** Resolves once its process runs, or it has ended. */
+  async launch(): Promise<void> {
+    await this.#save();
+    const stdin = this.#openStdin();
+    try {
+      await startSupervisor(this.#node, this.id, this.folder, this.saved.console);
+    } catch (error) {
+      stdin?.destroy();
+      throw error;
+    }
+    await this.#watch(stdin);
+  }
+
+  /** Records the end of a container that was never launched. */
+  async fail(message: string): Promise<void> {
+    await this.#recordExit({ code: 128, finishedAt: this.#node.clock.now(), reason: 'StartError', message });
+    await this.#release();
+  }
+
+  async stop(graceMs: number): Promise<void> {
+    const kill = (): void => {
+      this.io?.hurry();
+      this.#signal('SIGKILL');
+    };
+    if (graceMs > 0) this.#signal(this.saved.stopSignal);
+    const timer = setTimeout(kill, Math.min(graceMs, maxTimerMs));
+    await this.ended.finally(() => clearTimeout(timer));
+  }
+
+  /** Kills it, and waits until nothing but its record and its log is left. */
+  async kill(): Promise<void> {
+    if (this.io) await this.stop(0);
+    await this.ended;
+    await this.#released;
+  }
+
+  async resize(resources: ContainerResources): Promise<void> {
+    if (!this.saved.cgroup) return;
+    const limits = JSON.stringify(limitsOf(resources, this.#node.cgroups.canLimit));
+    const update = sh`echo ${limits} | ${runc(this.#node)} update --resources - ${this.id}`;
+    await this.#node.namespaces.shell.run("change the container's limits", update);
+  }
+
+  #signal(signal: string | number): void {
+    if (isAlive(this.#process)) signalProcess(this.#process.pid, signal);
+  }
+
+  #openStdin(): Socket | undefined {
+    return this.saved.console.stdin === 'none' ? undefined : writePipe(join(this.folder, 'stdin'));
+  }
+
+  async #watch(stdin: Socket | undefined): Promise<void> {
+    const io = (this.io = new ContainerIo(this.#node, this.folder, this.saved.console, stdin));
+    this.ended = this.#finishAfter(io.drained);
+    await untilStarted(this.folder, this.ended);
+    const pid = await readPid(this.folder);
+    this.#process = pid === undefined ? undefined : daemonOf(pid);
+  }
+
+  async #finishAfter(drained: Promise<void>): Promise<void> {
+    const { log, clock } = this.#node;
+    try {
+      await drained;
+      const exit = await findExit(this.#node, this.folder, this.saved);
+      // All that it holds then is runc's complaint.
+      if (exit.reason === 'StartError') await rm(logFile(this.folder, 0), { force: true });
+      await this.#recordExit(exit);
+    } catch (error) {
+      log.error('cannot record how a container ended', { id: this.id, error });
+      const exit = this.record.exit ?? { code: 255, finishedAt: clock.now(), reason: 'Unknown' };
+      this.saved = { ...this.saved, record: { ...this.record, exit } };
+    }
+    this.io = undefined;
+    this.#released = this.#release().catch((error: unknown) => log.warn('cannot clean up a container', { error }));
+  }
+
+  #recordExit(exit: ContainerExit): Promise<void> {
+    this.saved = { ...this.saved, record: { ...this.record, exit } };
+    return this.#save();
+  }
+
+  /** Frees its processes, cgroup and root. The layers go last, so an unfinished release is seen and done again. */
+  async #release(): Promise<void> {
+    if (!existsSync(join(this.folder, 'layers'))) return;
+    if (existsSync(join(this.folder, 'drained'))) dismissSupervisor(this.folder);
+    await this.#node.namespaces.shell.attempt(sh`${runc(this.#node)} delete --force ${this.id}`);
+    await removeTree(join(this.folder, 'rootfs'));
+    await this.#node.store.release(this.folder);
+    await removeTree(join(this.folder, 'layers'));
+  }
+
+  #save(): Promise<void> {
+    return writeFileAtomically(join(this.folder, 'container.json'), JSON.stringify(this.saved));
+  }
+}

@@ -1,0 +1,116 @@
+import { randomBytes } from 'node:crypto';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import { messageOf, PinnaceError } from '../../../base/errors.ts';
+import { listFolder } from '../../../base/files.ts';
+import type { ContainerRecord, ContainerSpec, ContainerUsage } from '../../driver.ts';
+import { removeTree } from '../../user-namespace.ts';
+import { makeBundle } from './bundle.ts';
+import { RuncContainer, type SavedContainer } from './container.ts';
+import type { HostFacts } from './host.ts';
+import type { RuncNode } from './runc.ts';
+import type { SandboxRecord } from './sandboxes.ts';
+import { signalNumber } from './signals.ts';
+
+/** The containers of a node, running or ended. */
+export class Containers {
+  readonly #node: RuncNode;
+  readonly #host: HostFacts;
+  readonly #onExit: (record: ContainerRecord) => void;
+  readonly #all = new Map<string, RuncContainer>();
+
+  constructor(node: RuncNode, host: HostFacts, onExit: (record: ContainerRecord) => void) {
+    this.#node = node;
+    this.#host = host;
+    this.#onExit = onExit;
+  }
+
+  async adopt(): Promise<void> {
+    const adoptOne = async (id: string): Promise<void> => {
+      const container = await RuncContainer.adopt(this.#node, this.#folderOf(id));
+      if (container) this.#keep(container);
+      else await removeTree(this.#folderOf(id));
+    };
+    await Promise.all((await listFolder(this.#folderOf(''))).map(adoptOne));
+  }
+
+  list(podUid?: string): RuncContainer[] {
+    return [...this.#all.values()].filter(({ record }) => podUid === undefined || record.podUid === podUid);
+  }
+
+  find(id: string): RuncContainer | undefined {
+    return this.#all.get(id);
+  }
+
+  get(id: string): RuncContainer {
+    const container = this.#all.get(id);
+    if (!container) throw new PinnaceError(`container ${id} not found`);
+    return container;
+  }
+
+  async start(spec: ContainerSpec, sandbox: SandboxRecord): Promise<ContainerRecord> {
+    const id = randomBytes(32).toString('hex');
+    const folder = this.#folderOf(id);
+    const container = new RuncContainer(this.#node, folder, this.#describe(id, spec, sandbox));
+    try {
+      const joinsProcess = spec.targetId ? this.get(spec.targetId).pid : sandbox.pause?.pid;
+      const cgroupsPath = container.saved.cgroup?.path;
+      const image = await makeBundle(this.#node, {
+        spec,
+        folder,
+        sandbox,
+        joinsProcess,
+        cgroupsPath,
+        host: this.#host,
+      });
+      const stopSignal = signalNumber(spec.container.lifecycle?.stopSignal ?? image.StopSignal ?? '');
+      if (stopSignal) container.saved = { ...container.saved, stopSignal };
+      await container.launch();
+    } catch (error) {
+      await container.fail(messageOf(error));
+    }
+    this.#keep(container);
+    return container.record;
+  }
+
+  async remove(id: string): Promise<void> {
+    const container = this.#all.get(id);
+    if (!container) return;
+    await container.kill();
+    this.#all.delete(id);
+    await removeTree(container.folder);
+  }
+
+  async usage(): Promise<Map<string, ContainerUsage>> {
+    const usage = new Map<string, ContainerUsage>();
+    const measure = async ({ id, io, saved: { cgroup } }: RuncContainer): Promise<void> => {
+      if (io && cgroup) usage.set(id, await this.#node.cgroups.usage(cgroup));
+    };
+    await Promise.all(this.list().map(measure));
+    return usage;
+  }
+
+  /** An end that its record already shows is not reported again. */
+  #keep(container: RuncContainer): void {
+    this.#all.set(container.id, container);
+    if (!container.record.exit) container.ended = container.ended.then(() => this.#onExit(container.record));
+  }
+
+  #describe(
+    id: string,
+    { container, attempt, image, notes }: ContainerSpec,
+    { podUid }: SandboxRecord,
+  ): SavedContainer {
+    const { name, tty = false, stdin, stdinOnce } = container;
+    return {
+      record: { id, podUid, name, attempt, imageId: image.id, notes, startedAt: this.#node.clock.now() },
+      console: { tty, stdin: !stdin ? 'none' : stdinOnce ? 'once' : 'open' },
+      stopSignal: constants.signals.SIGTERM,
+      cgroup: this.#node.cgroups.place(`pinnace-${id}`),
+    };
+  }
+
+  #folderOf(id: string): string {
+    return join(this.#node.directory, 'containers', id);
+  }
+}

@@ -1,0 +1,168 @@
+import type { Duplex, Readable } from 'node:stream';
+import type { LogOptions, ProcessStreams } from '../../../api/node-connection.ts';
+import { PinnaceError } from '../../../base/errors.ts';
+import type * as api from '../../driver.ts';
+import { imageService } from '../../images/service.ts';
+import type { RuncContainer } from './container.ts';
+import { Containers } from './containers.ts';
+import { endDaemon, type Daemon } from './daemon.ts';
+import { execInContainer } from './exec.ts';
+import type { HostFacts } from './host.ts';
+import { readLog } from './log-reader.ts';
+import { BridgeNetwork } from './network.ts';
+import type { RuncNode } from './runc.ts';
+import { Sandboxes } from './sandboxes.ts';
+import { createClaimData, putVolume, removeClaimData } from './volumes.ts';
+import { openWayOut } from './way-out.ts';
+
+export class RuncDriver implements api.Driver {
+  readonly info: api.RuntimeInfo;
+  readonly images: api.ImageService;
+  readonly network: BridgeNetwork;
+  readonly #node: RuncNode;
+  readonly #sandboxes: Sandboxes;
+  readonly #containers: Containers;
+  /** Work that makes or removes something, which `close` lets finish so that it misses nothing. */
+  readonly #changes = new Set<Promise<unknown>>();
+  readonly #closed = new AbortController();
+  readonly #onImagesChanged: () => void;
+  #wayOut: Promise<Daemon | undefined> | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(node: RuncNode, host: HostFacts, info: api.RuntimeInfo, { onExit, onImagesChanged }: api.DriverSetup) {
+    this.info = info;
+    this.images = imageService(node.store);
+    this.network = new BridgeNetwork(node.namespaces, node.directory, node.log);
+    this.#node = node;
+    this.#onImagesChanged = () => onImagesChanged?.();
+    this.#sandboxes = new Sandboxes(node, this.network.subnet);
+    this.#containers = new Containers(node, host, (record) => void (this.#closed.signal.aborted || onExit(record)));
+  }
+
+  async start(): Promise<void> {
+    const { namespaces, directory, log, store } = this.#node;
+    await this.network.setUp();
+    // Only a container has to wait for it.
+    this.#wayOut = openWayOut(namespaces, directory, log);
+    await Promise.all([this.#sandboxes.adopt(), this.#containers.adopt()]);
+    await store.watch(this.#onImagesChanged, this.#closed.signal).catch((error: unknown) => {
+      log.warn('pods will not notice at once when an image is loaded', { error });
+    });
+  }
+
+  async list(): Promise<{ sandboxes: api.Sandbox[]; containers: api.ContainerRecord[] }> {
+    return { sandboxes: this.#sandboxes.list(), containers: this.#containers.list().map(({ record }) => record) };
+  }
+
+  createSandbox(spec: api.SandboxSpec): Promise<api.Sandbox> {
+    return this.#change(async () => {
+      await this.#killContainers(spec.pod.metadata.uid ?? '');
+      return this.#sandboxes.create(spec);
+    });
+  }
+
+  stopSandbox(podUid: string): Promise<void> {
+    return this.#change(async () => {
+      await this.#killContainers(podUid);
+      await this.#sandboxes.stop(podUid);
+    });
+  }
+
+  removeSandbox(podUid: string): Promise<void> {
+    return this.#change(async () => {
+      await Promise.all(this.#containers.list(podUid).map(({ id }) => this.#containers.remove(id)));
+      await this.#sandboxes.remove(podUid);
+    });
+  }
+
+  putVolume(podUid: string, name: string, volume: api.VolumeSpec): Promise<void> {
+    return this.#change(() => putVolume(this.#node, podUid, name, volume));
+  }
+
+  createClaimData(volumeName: string): Promise<string> {
+    return this.#change(() => createClaimData(this.#node, volumeName));
+  }
+
+  removeClaimData(volumeName: string): Promise<void> {
+    return this.#change(() => removeClaimData(this.#node, volumeName));
+  }
+
+  startContainer(spec: api.ContainerSpec): Promise<api.ContainerRecord> {
+    return this.#change(async () => {
+      await this.#wayOut;
+      return this.#containers.start(spec, this.#sandboxes.running(spec.pod.metadata.uid ?? ''));
+    });
+  }
+
+  async stopContainer(id: string, graceMs: number): Promise<void> {
+    await this.#containers.find(id)?.stop(graceMs);
+  }
+
+  removeContainer(id: string): Promise<void> {
+    return this.#change(() => this.#containers.remove(id));
+  }
+
+  async resizeContainer(id: string, resources: api.ContainerResources): Promise<void> {
+    await this.#running(id).resize(resources);
+  }
+
+  async logs(id: string, options: LogOptions, signal: AbortSignal): Promise<Readable> {
+    const { folder, io } = this.#containers.get(id);
+    return readLog(folder, io?.log, options, signal);
+  }
+
+  async exec(id: string, command: readonly string[], streams: ProcessStreams): Promise<number> {
+    const container = this.#running(id);
+    // A caller that does not read must not keep the driver from closing.
+    const signal = AbortSignal.any([streams.signal, this.#closed.signal]);
+    return execInContainer(this.#node, container, command, { ...streams, signal });
+  }
+
+  async attach(id: string, streams: ProcessStreams): Promise<void> {
+    await this.#running(id).io?.attach(streams);
+  }
+
+  dial(ip: string, port: number): Promise<Duplex> {
+    return this.network.sockets.connect(ip, port);
+  }
+
+  async forward(podUid: string, port: number): Promise<Duplex> {
+    const sockets = this.#sandboxes.loopback(podUid) ?? this.network.sockets;
+    return sockets
+      .connect('127.0.0.1', port)
+      .catch((error: unknown) => sockets.connect('::1', port).catch(() => Promise.reject(error)));
+  }
+
+  usage(): Promise<Map<string, api.ContainerUsage>> {
+    return this.#containers.usage();
+  }
+
+  close(): Promise<void> {
+    this.#closed.abort();
+    return (this.#closing ??= this.#shutDown());
+  }
+
+  async #shutDown(): Promise<void> {
+    await Promise.allSettled(this.#changes);
+    await this.#killContainers();
+    await Promise.all([this.#sandboxes.close(), this.network.close(), endDaemon(await this.#wayOut)]);
+    await this.#node.namespaces.close();
+  }
+
+  async #killContainers(podUid?: string): Promise<void> {
+    await Promise.all(this.#containers.list(podUid).map((container) => container.kill()));
+  }
+
+  #running(id: string): RuncContainer {
+    const container = this.#containers.get(id);
+    if (!container.io) throw new PinnaceError(`container ${id} is not running`);
+    return container;
+  }
+
+  async #change<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#closed.signal.aborted) throw new PinnaceError('the node has stopped');
+    const change = work();
+    this.#changes.add(change);
+    return change.finally(() => this.#changes.delete(change));
+  }
+}

@@ -1,0 +1,77 @@
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import type { Writable } from 'node:stream';
+import type { ProcessStreams } from '../../../api/node-connection.ts';
+import { onAbort } from '../../../base/environment.ts';
+import { PinnaceError } from '../../../base/errors.ts';
+import { oneLine, signalProcess } from '../../../base/process.ts';
+import { sh } from '../../../base/shell.ts';
+import type { OciSpec } from './oci-spec.ts';
+import { readPipe, untilStarted, writeChunk, writePipe } from './pipes.ts';
+import { loggingRunc, readPid, readRuncError, writeJson, type RuncNode } from './runc.ts';
+import { followSizes, inTerminal } from './terminal.ts';
+
+/** Runs a command with the user, environment and confinement of the container's own process. */
+export async function execInContainer(
+  node: RuncNode,
+  container: { readonly id: string; readonly folder: string },
+  command: readonly string[],
+  streams: ProcessStreams,
+): Promise<number> {
+  streams.signal.throwIfAborted();
+  const { process } = JSON.parse(await readFile(join(container.folder, 'config.json'), 'utf8')) as OciSpec;
+  const terminal = streams.tty ?? false;
+  const needsTerm = terminal && !process.env.some((entry) => entry.startsWith('TERM='));
+  const env = needsTerm ? [...process.env, 'TERM=xterm'] : process.env;
+  const folder = await mkdtemp(join(container.folder, 'exec-'));
+  try {
+    await Promise.all([
+      writeJson(join(folder, 'process.json'), { ...process, args: command, env, terminal }),
+      node.namespaces.shell.run('make pipes', sh`cd ${folder}; mkfifo stdin stdout stderr`),
+    ]);
+    return await runProcess(node, container.id, folder, streams);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+async function runProcess(node: RuncNode, id: string, folder: string, streams: ProcessStreams): Promise<number> {
+  const { shell } = node.namespaces;
+  const { tty, signal } = streams;
+  const exec = sh`${loggingRunc(node, folder)} exec --process process.json --pid-file pid ${id}`;
+  const script = sh`cd ${folder}; ${tty ? inTerminal(folder, exec) : exec} <stdin >stdout 2>stderr`;
+  const stdin = writePipe(join(folder, 'stdin'));
+  const [stdout, stderr] = [readPipe(join(folder, 'stdout')), readPipe(join(folder, 'stderr'))];
+  let isRunning = true;
+  const ended = shell.attempt(script).finally(() => (isRunning = false));
+  let forgetAbort = (): void => {};
+  try {
+    await untilStarted(folder, ended);
+    const pid = await readPid(folder);
+    if (!pid) {
+      const why = (await readRuncError(folder)) ?? oneLine((await ended).output);
+      throw new PinnaceError(`OCI runtime exec failed: ${why}`);
+    }
+    // The process leads a group of its own, so its children go with it.
+    forgetAbort = onAbort(signal, () => isRunning && signalProcess(-pid, 'SIGKILL'));
+    if (tty && streams.sizes) followSizes(shell, folder, streams.sizes, () => isRunning).catch(() => {});
+    if (streams.stdin) streams.stdin.pipe(stdin);
+    else if (!tty) stdin.end();
+
+    const [{ code }] = await Promise.all([
+      ended,
+      copy(stdout, streams.stdout, signal),
+      copy(stderr, streams.stderr, signal),
+    ]);
+    return code;
+  } finally {
+    forgetAbort();
+    streams.stdin?.unpipe(stdin);
+    for (const pipe of [stdin, stdout, stderr]) pipe.destroy();
+  }
+}
+
+async function copy(source: Socket, destination: Writable | undefined, signal: AbortSignal): Promise<void> {
+  for await (const chunk of source) if (!signal.aborted) await writeChunk(destination, chunk as Buffer, signal);
+}

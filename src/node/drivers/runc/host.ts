@@ -1,0 +1,52 @@
+import { readFileSync } from 'node:fs';
+import { lstat, readdir } from 'node:fs/promises';
+import { totalmem } from 'node:os';
+import { join } from 'node:path';
+import { isRoot } from '../../user-namespace.ts';
+import { ownCapabilities } from './requirements.ts';
+
+/** The bounds of what this process can give a container. */
+export interface HostFacts {
+  /** A bit mask. */
+  readonly capabilities: bigint;
+  readonly oomScore: number;
+  readonly memoryBytes: number;
+  readonly highestGroup: number;
+}
+
+export interface HostDevice {
+  readonly path: string;
+  readonly type: 'c' | 'b';
+  readonly major: number;
+  readonly minor: number;
+  readonly fileMode: number;
+  readonly uid: number;
+  readonly gid: number;
+}
+
+const containersOwn = new Set(['pts', 'shm', 'mqueue', 'console', 'ptmx'].map((name) => `/dev/${name}`));
+
+export function hostFacts(hasOtherUsers: boolean): HostFacts {
+  const lastCapability = BigInt(readFileSync('/proc/sys/kernel/cap_last_cap', 'utf8').trim());
+  const highestSubordinate = hasOtherUsers ? 65_534 : 0;
+  return {
+    // The root of a user namespace has them all, in there.
+    capabilities: isRoot() ? ownCapabilities('CapBnd') : (2n << lastCapability) - 1n,
+    oomScore: Number(readFileSync('/proc/self/oom_score_adj', 'utf8')),
+    memoryBytes: Math.min(totalmem(), process.constrainedMemory() || Infinity),
+    highestGroup: isRoot() ? 2 ** 31 - 1 : highestSubordinate,
+  };
+}
+
+/** What a privileged container finds in its /dev. */
+export async function hostDevices(path = '/dev'): Promise<HostDevice[]> {
+  const stats = containersOwn.has(path) ? undefined : await lstat(path).catch(() => undefined);
+  if (stats?.isDirectory()) {
+    const names = await readdir(path).catch(() => []);
+    return (await Promise.all(names.map((name) => hostDevices(join(path, name))))).flat();
+  }
+  if (!stats?.isCharacterDevice() && !stats?.isBlockDevice()) return [];
+  const { rdev, mode, uid, gid } = stats;
+  const [major, minor] = [(rdev >>> 8) & 0xfff, (rdev & 0xff) | ((rdev >>> 12) & 0xfff00)];
+  return [{ path, type: stats.isBlockDevice() ? 'b' : 'c', major, minor, fileMode: mode & 0o777, uid, gid }];
+}

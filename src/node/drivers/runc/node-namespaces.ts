@@ -1,0 +1,86 @@
+// A node has a network and a mount namespace of its own, and for an ordinary user a user namespace around them.
+// Every link and mount is made in there, so the host never sees one, and all go when the last process does.
+import { basename, dirname, join } from 'node:path';
+import { listFolder, readJsonIfPresent, writeFileAtomically } from '../../../base/files.ts';
+import { sh } from '../../../base/shell.ts';
+import { isRoot, userMapping } from '../../user-namespace.ts';
+import { daemonOf, endDaemon, isAlive, type Daemon } from './daemon.ts';
+import { NodeShell } from './node-shell.ts';
+
+const recordFile = 'namespaces.json';
+
+export interface NodeRecord {
+  /** A process that only sleeps, to keep the namespaces while Pinnace is away. */
+  readonly holder: Daemon;
+  readonly podCidr: string;
+  readonly hasOtherUsers: boolean;
+}
+
+export class NodeNamespaces {
+  readonly shell: NodeShell;
+  readonly record: NodeRecord;
+  readonly #directory: string;
+
+  private constructor(directory: string, shell: NodeShell, record: NodeRecord) {
+    this.#directory = directory;
+    this.shell = shell;
+    this.record = record;
+  }
+
+  /** Enters the namespaces that an earlier run left, or makes new ones. */
+  static async open(directory: string, podCidr: string, launcher: readonly string[]): Promise<NodeNamespaces> {
+    const earlier = await readJsonIfPresent<NodeRecord>(join(directory, recordFile));
+    if (earlier && isAlive(earlier.holder)) {
+      const shell = new NodeShell([...launcher, ...enter(earlier.holder, '--net', '--mount')]);
+      await shell.run("enter the node's namespaces", sh`true`);
+      return new NodeNamespaces(directory, shell, earlier);
+    }
+
+    // Links between nodes can only be made within one user namespace.
+    const [peer] = isRoot() ? [] : await livePeers(directory);
+    const { options, hasOtherUsers } = peer ? { options: [], ...peer } : await userMapping();
+    const unshare = ['unshare', ...options, '--net', '--mount', '--propagation', 'slave'];
+    const shell = new NodeShell([...launcher, ...(peer ? enter(peer.holder) : []), ...unshare]);
+    try {
+      // The host's mounts still come in, and pods can pass mounts to each other, but none goes out.
+      const hold = sh`mount --make-rshared /; sleep 2147483647 >/dev/null 2>&1 & echo $!`;
+      const record = { holder: daemonOf(Number(await shell.run('make namespaces', hold))), podCidr, hasOtherUsers };
+      await writeFileAtomically(join(directory, recordFile), JSON.stringify(record));
+      return new NodeNamespaces(directory, shell, record);
+    } catch (error) {
+      await shell.close();
+      throw error;
+    }
+  }
+
+  /** The path by which this process sees what `path` is in the node's mount namespace. */
+  inside(path: string): string {
+    return `/proc/${this.record.holder.pid}/root${path}`;
+  }
+
+  /** The command that runs another in the node's network, or in the one that is bound to a file. */
+  networkLauncher(file?: string): string[] {
+    return enter(this.record.holder, file ? `--net=${this.inside(file)}` : '--net');
+  }
+
+  peers(): Promise<NodeRecord[]> {
+    return livePeers(this.#directory);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.shell.close(), endDaemon(this.record.holder)]);
+  }
+}
+
+function enter({ pid }: Daemon, ...namespaces: string[]): string[] {
+  return ['nsenter', '--target', String(pid), ...(isRoot() ? [] : ['--user', '--preserve-credentials']), ...namespaces];
+}
+
+/** The other nodes of the cluster, whose folders lie beside this one's. */
+async function livePeers(directory: string): Promise<NodeRecord[]> {
+  const others = (await listFolder(dirname(directory))).filter((name) => name !== basename(directory));
+  const records = await Promise.all(
+    others.map((name) => readJsonIfPresent<NodeRecord>(join(dirname(directory), name, recordFile)).catch(() => {})),
+  );
+  return records.flatMap((record) => (record && isAlive(record.holder) ? record : []));
+}

@@ -1,0 +1,51 @@
+import { chmod, mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Environment } from '../../../base/environment.ts';
+import { readFileIfPresent } from '../../../base/files.ts';
+import { sh, type Script } from '../../../base/shell.ts';
+import type { ImageStore } from '../../images/store.ts';
+import type { Cgroups } from './cgroups.ts';
+import type { NodeNamespaces } from './node-namespaces.ts';
+
+/** What all parts of the driver work with. */
+export interface RuncNode extends Environment {
+  readonly directory: string;
+  readonly namespaces: NodeNamespaces;
+  readonly cgroups: Cgroups;
+  readonly store: ImageStore;
+}
+
+/** The start of a runc command on this node's containers. */
+export function runc({ directory }: RuncNode): Script {
+  return sh`runc --root ${join(directory, 'runc')}`;
+}
+
+/** The same for a command that starts a process, whose failure `readRuncError` then finds in `folder`. */
+export function loggingRunc(node: RuncNode, folder: string): Script {
+  return sh`${runc(node)} --log ${join(folder, 'runc.log')} --log-format json`;
+}
+
+export async function readRuncError(folder: string): Promise<string | undefined> {
+  const lines = (await readFileIfPresent(join(folder, 'runc.log')))?.split('\n') ?? [];
+  const last = lines.findLast((line) => line.includes('"level":"error"'));
+  return last && (JSON.parse(last) as { msg: string }).msg;
+}
+
+/** runc writes the file once the process runs. */
+export async function readPid(folder: string): Promise<number | undefined> {
+  return Number(await readFileIfPresent(join(folder, 'pid'))) || undefined;
+}
+
+export function writeJson(path: string, value: unknown): Promise<void> {
+  return writeFile(path, JSON.stringify(value), { mode: 0o600 });
+}
+
+/** Whatever the umask. */
+export async function writeFileWithMode(path: string, content: string | Uint8Array, mode: number): Promise<void> {
+  await writeFile(path, content, { mode });
+  await chmod(path, mode);
+}
+
+export async function makeFolderWithMode(path: string, mode: number): Promise<void> {
+  if (await mkdir(path, { recursive: true })) await chmod(path, mode);
+}

@@ -1,0 +1,156 @@
+// A pod's namespaces are held by bind mounts, so it needs no pause process unless it shares its processes.
+//
+// Those mounts exist only in the node's mount namespace. Removing a mount point from out here detaches the mount in
+// there, and can never descend into it.
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { getOrCreate } from '../../../base/collections.ts';
+import { PinnaceError } from '../../../base/errors.ts';
+import { listFolder, readJsonIfPresent, writeFileAtomically } from '../../../base/files.ts';
+import { sh, type Script } from '../../../base/shell.ts';
+import type { Sandbox, SandboxSpec } from '../../driver.ts';
+import { removeTree } from '../../user-namespace.ts';
+import { isAlive, type Daemon } from './daemon.ts';
+import { ipBatch } from './node-shell.ts';
+import { removePause, startPause } from './pause.ts';
+import { writeFileWithMode, type RuncNode } from './runc.ts';
+import { SocketSource } from './socket-source.ts';
+import { bridge, linkTo, macOf, type Subnet } from './subnet.ts';
+
+export interface SandboxRecord {
+  readonly podUid: string;
+  readonly ip: string;
+  readonly hostname: string;
+  /** The holder of the node's namespaces in which it was made. Absent once it is stopped. */
+  readonly madeIn?: Daemon;
+  readonly pause?: Daemon;
+}
+
+export function podFolder({ directory }: RuncNode, podUid: string, ...names: string[]): string {
+  if (!/^\w[\w.-]*$/.test(podUid)) throw new PinnaceError(`"${podUid}" is not a pod's uid`);
+  return join(directory, 'pods', podUid, ...names);
+}
+
+export class Sandboxes {
+  readonly #node: RuncNode;
+  readonly #subnet: Subnet;
+  readonly #records = new Map<string, SandboxRecord>();
+  readonly #addresses = new Set<string>();
+  readonly #loopbacks = new Map<string, SocketSource>();
+
+  constructor(node: RuncNode, subnet: Subnet) {
+    this.#node = node;
+    this.#subnet = subnet;
+  }
+
+  /** What is not whole, or was made in namespaces that have gone, counts as stopped. */
+  async adopt(): Promise<void> {
+    const adoptOne = async (podUid: string): Promise<void> => {
+      const saved = await readJsonIfPresent<SandboxRecord>(podFolder(this.#node, podUid, 'sandbox.json'));
+      if (saved && isAlive(saved.madeIn)) {
+        this.#records.set(podUid, saved);
+        this.#addresses.add(saved.ip);
+      } else {
+        this.#records.set(podUid, { podUid, ip: saved?.ip ?? '', hostname: '' });
+        if (saved?.pause) await removePause(this.#node, podUid);
+        await removeTree(podFolder(this.#node, podUid, 'shared'));
+      }
+    };
+    await Promise.all((await listFolder(join(this.#node.directory, 'pods'))).map(adoptOne));
+  }
+
+  list(): Sandbox[] {
+    return [...this.#records.values()].map(({ podUid, ip, madeIn }) => ({ podUid, ip, running: madeIn !== undefined }));
+  }
+
+  running(podUid: string): SandboxRecord {
+    const record = this.#records.get(podUid);
+    if (!record?.madeIn) throw new PinnaceError(`the sandbox of pod ${podUid} is not running`);
+    return record;
+  }
+
+  async create({ pod, hostname, hosts, resolvConf }: SandboxSpec): Promise<Sandbox> {
+    const podUid = pod.metadata.uid ?? '';
+    await this.stop(podUid);
+    const { hostNetwork, shareProcessNamespace } = pod.spec ?? {};
+    const ip = hostNetwork ? this.#subnet.gateway : this.#subnet.nextFree(this.#addresses);
+    const shared = podFolder(this.#node, podUid, 'shared');
+    const { shell, record: node } = this.#node.namespaces;
+    let record: SandboxRecord = { podUid, ip, hostname, madeIn: node.holder };
+    this.#addresses.add(ip);
+    try {
+      await mkdir(join(shared, 'shm'), { recursive: true });
+      const files = Object.entries({ hosts: hosts(ip), 'resolv.conf': resolvConf, hostname: `${hostname}\n` });
+      await Promise.all(files.map(([name, text]) => writeFileWithMode(join(shared, name), text, 0o644)));
+      await shell.run(
+        "make the pod's namespaces",
+        sh`cd ${shared}; : >net; : >uts; : >ipc
+          mount -t tmpfs -o size=64m,mode=1777,nosuid,nodev,noexec shm shm
+          ${hostNetwork ? sh`unshare --uts=uts --ipc=ipc true` : this.#connect(ip)}`,
+      );
+      if (shareProcessNamespace)
+        record = { ...record, pause: await startPause(this.#node, podUid, join(shared, 'pause')) };
+      await this.#save(record);
+    } catch (error) {
+      await this.#tearDown(record);
+      throw error;
+    }
+    return { podUid, ip, running: true };
+  }
+
+  /** Opens sockets in the pod's own network, or gives nothing if that is the node's. */
+  loopback(podUid: string): SocketSource | undefined {
+    if (this.running(podUid).ip === this.#subnet.gateway) return undefined;
+    const file = podFolder(this.#node, podUid, 'shared', 'net');
+    return getOrCreate(this.#loopbacks, podUid, () => new SocketSource(this.#node.namespaces.networkLauncher(file)));
+  }
+
+  async stop(podUid: string): Promise<void> {
+    const record = this.#records.get(podUid);
+    if (!record?.madeIn) return;
+    await this.#save({ ...record, madeIn: undefined });
+    await this.#tearDown(record);
+  }
+
+  async remove(podUid: string): Promise<void> {
+    await this.stop(podUid);
+    await removeTree(podFolder(this.#node, podUid));
+    this.#records.delete(podUid);
+  }
+
+  /** Ends only the processes. Links and mounts go with the node's namespaces. */
+  async close(): Promise<void> {
+    await Promise.all([...this.#loopbacks.values()].map((source) => source.close()));
+    const paused = [...this.#records.values()].filter(({ pause }) => pause);
+    await Promise.all(paused.map(({ podUid }) => removePause(this.#node, podUid)));
+  }
+
+  #connect(ip: string): Script {
+    const { gateway, prefix } = this.#subnet;
+    const link = linkTo(ip);
+    const inPod = [
+      'link set lo up',
+      `link add eth0 address ${macOf(ip)} type veth peer name ${link} netns ${this.#node.namespaces.record.holder.pid}`,
+      `address add ${ip}/${prefix} broadcast + dev eth0`,
+      'link set eth0 up',
+      `route add default via ${gateway}`,
+    ];
+    return sh`${ipBatch(inPod, ['unshare', '--net=net', '--uts=uts', '--ipc=ipc'])}
+      ${ipBatch([`link set ${link} master ${bridge} up`, `link set ${link} type bridge_slave hairpin on`])}`;
+  }
+
+  async #tearDown({ podUid, ip, pause }: SandboxRecord): Promise<void> {
+    await this.#loopbacks.get(podUid)?.close();
+    this.#loopbacks.delete(podUid);
+    if (pause) await removePause(this.#node, podUid);
+    // A socket that is still closing would keep the namespace, and with it the address.
+    if (ip !== this.#subnet.gateway) await this.#node.namespaces.shell.attempt(sh`ip link delete ${linkTo(ip)}`);
+    await removeTree(podFolder(this.#node, podUid, 'shared'));
+    this.#addresses.delete(ip);
+  }
+
+  async #save(record: SandboxRecord): Promise<void> {
+    this.#records.set(record.podUid, record);
+    await writeFileAtomically(podFolder(this.#node, record.podUid, 'sandbox.json'), JSON.stringify(record));
+  }
+}

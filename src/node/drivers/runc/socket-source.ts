@@ -1,0 +1,104 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+import type { Socket as UdpSocket } from 'node:dgram';
+import type { Server, Socket } from 'node:net';
+import { distFile } from '../../../base/dist-file.ts';
+import { PinnaceError } from '../../../base/errors.ts';
+import { systemPath } from './requirements.ts';
+import type { SocketReply, SocketRequest } from './socket-helper.ts';
+
+/** Longer than the usual period of a probe, so that probing does not start a helper each time. */
+const lingerAfterConnectionMs = 15_000;
+const lingerAfterBindMs = 200;
+
+interface Opened {
+  connection: Socket;
+  listener: Server;
+  datagrams: UdpSocket;
+}
+
+interface Waiter {
+  resolve(socket: unknown): void;
+  reject(error: Error): void;
+}
+
+/** Opens sockets in another network namespace, through a helper that runs only while it is needed. */
+export class SocketSource {
+  readonly #launcher: readonly string[];
+  readonly #connections = new Set<Socket>();
+  readonly #exits = new Set<Promise<void>>();
+  #helper: { child: ChildProcess; waiters: Map<number, Waiter> } | undefined;
+  #idle: NodeJS.Timeout | undefined;
+  #nextId = 0;
+  #closed = false;
+
+  constructor(launcher: readonly string[]) {
+    this.#launcher = launcher;
+  }
+
+  async connect(host: string, port: number): Promise<Socket> {
+    const socket = await this.open('connection', host, port);
+    socket.allowHalfOpen = true;
+    return this.own(socket.setNoDelay());
+  }
+
+  /** Ends the connection when this source closes: it would keep the namespace alive. */
+  own(socket: Socket): Socket {
+    this.#connections.add(socket);
+    return socket.on('error', () => {}).once('close', () => this.#connections.delete(socket));
+  }
+
+  async open<Kind extends keyof Opened>(open: Kind, host: string, port: number): Promise<Opened[Kind]> {
+    if (this.#closed) throw new PinnaceError(`cannot reach ${host}:${port}: the network has been removed`);
+    clearTimeout(this.#idle);
+    const { child, waiters } = (this.#helper ??= this.#startHelper());
+    const id = this.#nextId++;
+    try {
+      return (await new Promise((resolve, reject) => {
+        waiters.set(id, { resolve, reject });
+        child.send({ id, open, host, port } satisfies SocketRequest);
+      })) as Opened[Kind];
+    } finally {
+      waiters.delete(id);
+      const lingerMs = open === 'connection' ? lingerAfterConnectionMs : lingerAfterBindMs;
+      if (waiters.size === 0 && this.#helper?.child === child)
+        this.#idle = setTimeout(() => this.#endHelper(), lingerMs);
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#endHelper();
+    for (const socket of this.#connections) socket.destroy();
+    await Promise.all(this.#exits);
+  }
+
+  #startHelper(): { child: ChildProcess; waiters: Map<number, Waiter> } {
+    const helper = [process.execPath, '--max-semi-space-size=1', distFile('socket-helper.js')];
+    const [program = '', ...args] = [...this.#launcher, ...helper];
+    const stdio = ['ignore', 'ignore', 'ignore', 'ipc'] as const;
+    const child = spawn(program, args, { stdio: [...stdio], env: { PATH: systemPath() }, cwd: '/', detached: true });
+    const waiters = new Map<number, Waiter>();
+    child.on('message', ({ id, error }: SocketReply, socket) => {
+      if (error) waiters.get(id)?.reject(Object.assign(new PinnaceError(error.message), { code: error.code }));
+      else waiters.get(id)?.resolve(socket);
+    });
+    // Whatever goes wrong, `close` follows.
+    child.on('error', () => {});
+    const exit = new Promise<void>((resolve) => {
+      child.once('close', () => {
+        if (this.#helper?.child === child) this.#helper = undefined;
+        for (const waiter of waiters.values()) waiter.reject(new PinnaceError('the network namespace is gone'));
+        this.#exits.delete(exit);
+        resolve();
+      });
+    });
+    this.#exits.add(exit);
+    return { child, waiters };
+  }
+
+  #endHelper(): void {
+    clearTimeout(this.#idle);
+    this.#helper?.child.kill('SIGKILL');
+    this.#helper = undefined;
+  }
+}

@@ -1,0 +1,34 @@
+// An ordinary user is root in a user namespace, where containers' other users are the user's subordinate ids.
+import { rm } from 'node:fs/promises';
+import { codeOf } from '../base/errors.ts';
+import { runProgram } from '../base/process.ts';
+
+export interface UserMapping {
+  /** The options of `unshare` that make the namespace. Root needs none. */
+  readonly options: readonly string[];
+  /** Without subordinate ids, root is the only user and group. */
+  readonly hasOtherUsers: boolean;
+}
+
+export function isRoot(): boolean {
+  return process.geteuid?.() === 0;
+}
+
+export async function userMapping(): Promise<UserMapping> {
+  if (isRoot()) return { options: [], hasOtherUsers: true };
+  const options = ['--user', '--map-root-user', '--map-auto'];
+  return runProgram(['unshare', ...options, 'true']).then(
+    () => ({ options, hasOtherUsers: true }),
+    () => ({ options: ['--user', '--map-root-user'], hasOtherUsers: false }),
+  );
+}
+
+/** Removes a folder in which containers' users may own files. */
+export async function removeTree(path: string): Promise<void> {
+  try {
+    await rm(path, { recursive: true, force: true });
+  } catch (error) {
+    if (isRoot() || !['EACCES', 'EPERM'].includes(codeOf(error) ?? '')) throw error;
+    await runProgram(['unshare', ...(await userMapping()).options, 'rm', '-rf', '--', path]);
+  }
+}
