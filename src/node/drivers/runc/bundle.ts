@@ -15,7 +15,7 @@ import { makeFolderWithMode, writeFileWithMode, writeJson, type RuncNode } from 
 import { podFolder, type SandboxRecord } from './sandboxes.ts';
 import { bindSubPath } from './sub-path.ts';
 import { userOf, type OciUser } from './user.ts';
-import { volumePath } from './volumes.ts';
+import { makeNestedMountPoints, volumePath } from './volumes.ts';
 
 const maxAccountsBytes = 4 * 1024 * 1024;
 export const terminationLog = 'termination-log';
@@ -111,6 +111,7 @@ async function prepareMounts(node: RuncNode, request: BundleRequest, image: RunC
       });
     mounts.push(bindMount(source, mount.path, mount));
   }
+  await makeNestedMountPoints(node, mounts);
   return mounts;
 }
 

@@ -1,12 +1,14 @@
 // Each volume of a pod is a folder, or a link to a path of the host.
 import { randomUUID } from 'node:crypto';
-import type { Stats } from 'node:fs';
+import { existsSync, type Stats } from 'node:fs';
 import { mkdir, readdir, rename, rm, stat, symlink } from 'node:fs/promises';
-import { dirname, join, normalize } from 'node:path';
+import { dirname, join, normalize, relative } from 'node:path';
 import { PinnaceError } from '../../../base/errors.ts';
 import { sh, type Script } from '../../../base/shell.ts';
 import type { VolumeFile, VolumeSpec } from '../../driver.ts';
+import { resolveInRoot } from '../../images/scoped-path.ts';
 import { removeTree } from '../../user-namespace.ts';
+import type { OciMount } from './oci-mounts.ts';
 import { makeFolderWithMode, writeFileWithMode, type RuncNode } from './runc.ts';
 import { podFolder } from './sandboxes.ts';
 
@@ -41,6 +43,20 @@ export async function putVolume(node: RuncNode, podUid: string, name: string, vo
   else await makeFolderWithMode(path, 0o777);
   if (volume.type === 'empty' && volume.inMemory) await mountMemory(node, path, volume.sizeBytes);
   if (volume.fsGroup !== undefined) await changeOwners(node, shareWithGroup(path, volume.fsGroup, 'rw'));
+}
+
+/** Volumes of files are mounted read-only, so runc could not make the mount point of another volume inside one. */
+export async function makeNestedMountPoints({ namespaces }: RuncNode, mounts: readonly OciMount[]): Promise<void> {
+  for (const inner of mounts) {
+    const around = mounts.filter(({ destination }) => inner.destination.startsWith(`${destination}/`));
+    const [outer] = around.sort((a, b) => b.destination.length - a.destination.length);
+    if (!outer || !existsSync(join(outer.source, currentData))) continue;
+    const point = join(outer.source, resolveInRoot(outer.source, relative(outer.destination, inner.destination)));
+    if (existsSync(point)) continue;
+    const isFolder = (await stat(namespaces.inside(inner.source))).isDirectory();
+    await makeFolderWithMode(isFolder ? point : dirname(point), 0o755);
+    if (!isFolder) await writeFileWithMode(point, '', 0o644);
+  }
 }
 
 async function mountMemory({ namespaces }: RuncNode, path: string, sizeBytes: number | undefined): Promise<void> {
@@ -82,15 +98,15 @@ async function putFiles(node: RuncNode, path: string, files: readonly VolumeFile
   const group = fsGroup === undefined ? [] : [shareWithGroup(path, fsGroup, 'r')];
   if (owners.length + group.length > 0) await changeOwners(node, sh`${owners} ${group}`);
 
-  const earlier = await readdir(path);
+  const earlier = await readdir(path, { withFileTypes: true });
   await replaceLink(join(path, currentData), version);
   const topNames = new Set(names.map((name) => name.split('/')[0] ?? name));
-  for (const name of topNames) if (!earlier.includes(name)) await symlink(join(currentData, name), join(path, name));
-  for (const name of earlier) {
-    if (name === version || name === currentData || topNames.has(name)) continue;
-    // What a container has mounted by subPath stays as it was, since the mount holds on to the file.
-    await removeTree(join(path, name));
-  }
+  for (const name of topNames)
+    if (!earlier.some((entry) => entry.name === name)) await symlink(join(currentData, name), join(path, name));
+  // Anything else in there is the mount point of another volume.
+  const ours = earlier.filter((entry) => entry.isSymbolicLink() || entry.name.startsWith('..'));
+  const current = new Set([version, currentData, ...topNames]);
+  for (const { name } of ours) if (!current.has(name)) await removeTree(join(path, name));
 }
 
 function shareWithGroup(path: string, group: number, access: 'r' | 'rw'): Script {

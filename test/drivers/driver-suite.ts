@@ -1,0 +1,42 @@
+// What every driver that runs real containers must do.
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { beforeAll, describe, test as base, vi, type TestAPI } from 'vitest';
+import type { DriverFactory } from '../../src/node/driver.ts';
+import { writeTestImage } from '../support/test-image.ts';
+import { containerCases } from './cases/containers.ts';
+import { networkCases } from './cases/network.ts';
+import { securityCases } from './cases/security.ts';
+import { streamCases } from './cases/streams.ts';
+import { volumeCases } from './cases/volumes.ts';
+import { TestNode } from './test-node.ts';
+
+/** All cases share one node. `folder` is for their own files. */
+export type DriverTest = TestAPI<{ node: TestNode; folder: string }>;
+
+export function driverSuite(createDriver: DriverFactory): void {
+  let node: TestNode;
+  let folder: string;
+
+  beforeAll(async () => {
+    folder = await mkdtemp(join(tmpdir(), 'pinnace-driver-'));
+    vi.stubEnv('PINNACE_IMAGE_DIR', join(folder, 'images'));
+    node = await TestNode.start(createDriver, join(folder, 'nodes', 'node'));
+    await node.driver.images.load(await writeTestImage(folder));
+    return async () => {
+      await node.driver.close();
+      await rm(folder, { recursive: true });
+    };
+  });
+
+  const test: DriverTest = base.extend<{ node: TestNode; folder: string }>({
+    node: ({}, use) => use(node),
+    folder: ({}, use) => use(folder),
+  });
+  describe('containers', () => containerCases(test));
+  describe('security', () => securityCases(test));
+  describe('volumes', () => volumeCases(test));
+  describe('network', () => networkCases(test));
+  describe('streams', () => streamCases(test));
+}
