@@ -1,4 +1,6 @@
 import { defineConfig } from 'rolldown';
+import { descriptions } from './tools/build/descriptions.js';
+import { notices } from './tools/build/notices.js';
 
 export default defineConfig({
   input: {
@@ -9,7 +11,8 @@ export default defineConfig({
     'socket-helper': 'src/node/drivers/runc/socket-helper.ts',
   },
   platform: 'node',
+  plugins: [descriptions, notices],
   external: ['libsql', '@lydell/node-pty'],
   transform: { target: 'node20.19' },
-  output: { dir: 'dist', chunkFileNames: 'chunks/[name]-[hash].js', comments: { jsdoc: false } },
+  output: { dir: 'dist', cleanDir: true, chunkFileNames: 'chunks/[name]-[hash].js', comments: { jsdoc: false } },
 });

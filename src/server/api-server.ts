@@ -17,6 +17,8 @@ import { accessKinds } from './kinds/access/index.ts';
 import { clusterKinds } from './kinds/cluster/index.ts';
 import { extensionKinds } from './kinds/extensions/index.ts';
 import { workloadKinds } from './kinds/workloads/index.ts';
+import { openApiRoutes } from './openapi/index.ts';
+import { streamRoutes } from './streams/index.ts';
 import { Registry, resourceOf } from './registry.ts';
 import type { Server } from './server.ts';
 import { storedObjects } from './stored-objects.ts';
@@ -47,7 +49,7 @@ export async function startApiServer({
 }: ApiServerOptions): Promise<ApiServer> {
   const extensions = [
     healthRoutes(version),
-    discoveryRoutes,
+    discoveryRoutes, openApiRoutes, streamRoutes,
     clusterKinds,
     workloadKinds,
     accessKinds,

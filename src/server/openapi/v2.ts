@@ -1,0 +1,56 @@
+// An OpenAPI 3 document as Swagger 2, which older clients validate against. What that cannot say is left open.
+import { isList, isObject, type JsonObject } from '../../base/json.ts';
+import type { Method, Operation, Parameter, PathItem } from './paths.ts';
+
+export interface OpenApiDocument {
+  readonly info: { readonly title: string; readonly version: string };
+  readonly paths: Readonly<Record<string, PathItem>>;
+  readonly components: { readonly schemas: Readonly<Record<string, JsonObject>> };
+}
+
+const mapValues = <T>(map: Readonly<Record<string, T>>, change: (value: T, key: string) => unknown): JsonObject =>
+  Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value, key)]));
+
+export function toSwagger({ info, paths, components }: OpenApiDocument): JsonObject {
+  const pathItem = ({ parameters, ...operations }: PathItem): JsonObject => ({
+    ...mapValues(operations as Record<Method, Operation>, operation),
+    parameters: parameters.map(parameter),
+  });
+  return { swagger: '2.0', info, paths: mapValues(paths, pathItem), definitions: mapValues(components.schemas, schema) };
+}
+
+const parameter = ({ schema: { type }, ...rest }: Parameter): JsonObject => ({ ...rest, type });
+
+function operation({ parameters = [], requestBody, responses, ...rest }: Operation): JsonObject {
+  const bodies = Object.values(requestBody?.content ?? {}).slice(0, 1);
+  return {
+    ...rest,
+    consumes: requestBody && Object.keys(requestBody.content),
+    produces: ['application/json', 'application/yaml'],
+    parameters: [...bodies.map((body) => ({ name: 'body', in: 'body', schema: schema(body.schema) })), ...parameters.map(parameter)],
+    responses: mapValues(responses, ({ description, content }) => ({ description, schema: content && schema(content['application/json']?.schema) })),
+  };
+}
+
+function schema(given: unknown): unknown {
+  if (!isObject(given)) return given;
+  const { allOf, oneOf, anyOf: _anyOf, not: _not, default: _default, nullable, ...rest } = given;
+  const { $ref } = isList(allOf) && isObject(allOf[0]) ? allOf[0] : given;
+  if (typeof $ref === 'string') return { ...rest, $ref: $ref.replace('components/schemas', 'definitions') };
+  // Quantities and int-or-strings.
+  if (oneOf && !rest.type && !rest['x-kubernetes-int-or-string']) return { ...rest, type: 'string' };
+
+  const { type, items, properties, additionalProperties, required, ...remaining } = rest;
+  const isOpen = nullable || rest['x-kubernetes-preserve-unknown-fields'];
+  if (nullable || (isOpen && type !== 'object')) return remaining;
+  if (isOpen) return { ...remaining, type };
+  const mayBeNull = (name: unknown): boolean => isObject(properties) && typeof name === 'string' && Boolean((properties[name] as JsonObject | undefined)?.nullable);
+  return {
+    ...remaining,
+    type,
+    required: isList(required) ? required.filter((name) => !mayBeNull(name)) : undefined,
+    items: schema(items),
+    properties: isObject(properties) ? mapValues(properties, schema) : undefined,
+    additionalProperties: schema(additionalProperties),
+  };
+}

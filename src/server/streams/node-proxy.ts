@@ -1,0 +1,28 @@
+// The few of the kubelet's routes that a node answers through `nodes/NAME/proxy`.
+import { apiError, notFound } from '../../api/errors.ts';
+import { Node, Pod } from '../../api/generated/core-v1.ts';
+import type { Usage } from '../../api/node-connection.ts';
+import { timestamp } from '../../api/time.ts';
+import type { Call } from '../call.ts';
+import type { Reply } from '../exchange.ts';
+
+export async function nodeProxy({ server, resource, name: given }: Call, rest: string): Promise<Reply> {
+  const name = given.replace(/^https?:/, '').replace(/:\d+$/, '');
+  if (!server.objects.get(Node, name)) throw notFound(resource, name);
+  const node = await server.node(name);
+  const route = rest.replace(/\/$/, '');
+  if (route === '/healthz') return { content: 'ok', headers: { 'content-type': 'text/plain' } };
+  if (route === '/pods') {
+    return { value: { kind: 'PodList', apiVersion: 'v1', metadata: {}, items: server.objects.list(Pod).filter(({ spec }) => spec.nodeName === name) } };
+  }
+  if (route !== '/stats/summary') throw apiError('NotFound', `a Pinnace node serves /healthz, /pods and /stats/summary, but not ${rest || '/'}`);
+
+  const stats = await node.stats();
+  const time = timestamp(server.clock.now());
+  const summary = ({ cpuNanoCores, memoryBytes }: Usage): object => ({ cpu: { time, usageNanoCores: cpuNanoCores }, memory: { time, workingSetBytes: memoryBytes } });
+  const pods = stats.pods.map(({ namespace, pod, containers }) => ({
+    podRef: { name: pod, namespace, uid: server.objects.get(Pod, { namespace, name: pod })?.metadata.uid },
+    containers: containers.map((container) => ({ name: container.name, ...summary(container) })),
+  }));
+  return { value: { node: { nodeName: name, ...summary(stats.node) }, pods } };
+}

@@ -1,0 +1,85 @@
+// Port-forward in its three forms: SPDY, SPDY inside a WebSocket, and WebSocket channels for ports named in the query.
+import type { Duplex } from 'node:stream';
+import { createWebSocketStream, type WebSocket } from 'ws';
+import { badRequest } from '../../api/errors.ts';
+import { messageOf } from '../../base/errors.ts';
+import { SpdySession, type SpdyStream } from '../../base/spdy/session.ts';
+import type { Call } from '../call.ts';
+import type { Reply, Request } from '../exchange.ts';
+import { acceptWebSocket } from '../http/web-socket.ts';
+import { nodeOf, podOf } from './target.ts';
+import { acceptSpdy, channelsOn, negotiate } from './upgrade.ts';
+
+const tunnelled = 'SPDY/3.1+portforward.k8s.io';
+const protocols = { websocket: [tunnelled, 'v4.channel.k8s.io', 'v4.base64.channel.k8s.io'], spdy: ['portforward.k8s.io'] };
+const maxPorts = 100;
+
+/** Joins a client's stream to a port of the pod. A failure is told on the other stream. */
+type Forward = (port: number, data: Duplex, error: Duplex) => Promise<void>;
+
+const isPort = (port: number): boolean => Number.isInteger(port) && port > 0 && port < 65_536;
+
+export async function podPortForward(request: Request, call: Call): Promise<Reply> {
+  const pod = podOf(call);
+  const node = await nodeOf(call, pod);
+  const { transport, protocol } = negotiate(request, protocols);
+  const forward: Forward = async (port, data, error) => {
+    try {
+      if (!isPort(port)) throw new Error('the port is not valid');
+      await join(data, await node.forward({ namespace: call.namespace, pod: call.name }, port));
+    } catch (failure) {
+      error.write(`error forwarding port ${port} to pod ${call.name}, uid ${pod.metadata.uid}: ${messageOf(failure)}`);
+    }
+    for (const stream of [data, error]) if (stream.resume().writable) stream.end();
+  };
+
+  if (transport === 'spdy') {
+    return {
+      upgrade(socket) {
+        acceptSpdy(socket, protocol);
+        pairStreams(socket, forward);
+      },
+    };
+  }
+  const ports = call.query.getAll('ports').flatMap((list) => list.split(',').map(Number));
+  if (protocol !== tunnelled && (ports.length === 0 || ports.length > maxPorts || !ports.every(isPort))) throw badRequest(`query parameter "ports" must list 1 to ${maxPorts} ports`);
+  const serve = (webSocket: WebSocket): void =>
+    protocol === tunnelled ? pairStreams(createWebSocketStream(webSocket), forward) : forwardChannels(webSocket, protocol, ports, forward);
+  return { upgrade: (socket) => acceptWebSocket(request, socket, protocol, serve) };
+}
+
+/** The client opens a data stream and an error stream for each of its connections, with the same request id. */
+function pairStreams(socket: Duplex, forward: Forward): void {
+  const waiting = new Map<string, SpdyStream>();
+  new SpdySession(socket, (stream) => {
+    const { requestid = '', streamtype, port } = stream.headers;
+    const other = waiting.get(requestid);
+    if (!other) return void waiting.set(requestid, stream);
+    waiting.delete(requestid);
+    void (streamtype === 'data' ? forward(Number(port), stream, other) : forward(Number(port), other, stream));
+  });
+}
+
+function forwardChannels(webSocket: WebSocket, protocol: string, ports: number[], forward: Forward): void {
+  const channels = channelsOn(webSocket, protocol, 2 * ports.length);
+  webSocket.once('close', () => channels.forEach((channel) => channel.destroy()));
+  const forwards = ports.map(async (port, index) => {
+    const [data, error] = channels.slice(2 * index) as [Duplex, Duplex];
+    for (const channel of [data, error]) channel.write(Buffer.of(port & 255, port >> 8));
+    await forward(port, data, error);
+    await new Promise((resolve) => data.end(resolve));
+  });
+  void Promise.all(forwards).then(() => webSocket.close(1000));
+}
+
+/** Resolves when the pod has sent all that it will, or the client has gone. */
+function join(client: Duplex, pod: Duplex): Promise<void> {
+  return new Promise<void>((resolve, reject) => {
+    if (client.destroyed) return resolve();
+    client.once('close', resolve).pipe(pod);
+    pod.on('error', reject).once('end', resolve).once('close', resolve).pipe(client, { end: false });
+  }).finally(() => {
+    client.unpipe(pod);
+    pod.destroy();
+  });
+}
