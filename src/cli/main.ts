@@ -29,11 +29,10 @@ clusterCommand('up', 'run a cluster until SIGINT or SIGTERM')
   .option('--port <port>', "the API server's port (default: the last one, or a free one)", wholeNumber)
   .option('--runtime <runtime>', 'auto, runc, docker, simulated or none', 'auto')
   .option('--nodes <count>', 'how many nodes', wholeNumber)
-  .option(
-    '--image <archive>',
-    'load an OCI or `docker save` archive; may be repeated',
-    (path, paths: string[] = []) => [...paths, path],
-  )
+  .option('--image <archive>', 'load an OCI or `docker save` archive; may be repeated', (path, paths?: string[]) => [
+    ...(paths ?? []),
+    path,
+  ])
   .option('--controllers <list>', 'all, none, the names to run, or -name for those to leave out', 'all')
   .option('--disable <list>', 'leave out ingress, storage, metrics or machines', (text) => text.split(','))
   .option('--store <store>', 'sqlite or memory', 'sqlite')

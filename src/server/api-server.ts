@@ -18,10 +18,10 @@ import { clusterKinds } from './kinds/cluster/index.ts';
 import { extensionKinds } from './kinds/extensions/index.ts';
 import { workloadKinds } from './kinds/workloads/index.ts';
 import { openApiRoutes } from './openapi/index.ts';
-import { streamRoutes } from './streams/index.ts';
 import { Registry, resourceOf } from './registry.ts';
 import type { Server } from './server.ts';
 import { storedObjects } from './stored-objects.ts';
+import { streamRoutes } from './streams/index.ts';
 
 export interface ApiServerOptions
   extends Environment, Pick<Server, 'store' | 'credentials' | 'hasControllers' | 'node'> {
@@ -49,7 +49,9 @@ export async function startApiServer({
 }: ApiServerOptions): Promise<ApiServer> {
   const extensions = [
     healthRoutes(version),
-    discoveryRoutes, openApiRoutes, streamRoutes,
+    discoveryRoutes,
+    openApiRoutes,
+    streamRoutes,
     clusterKinds,
     workloadKinds,
     accessKinds,

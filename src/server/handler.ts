@@ -102,7 +102,9 @@ function callOf(server: Server, request: Request, target: Target, resource: Reso
     get signal() {
       return request.signal;
     },
-    warn: (text) => void (warnings.includes(text) || warnings.push(text)),
+    warn(text) {
+      if (!warnings.includes(text)) warnings.push(text);
+    },
   };
 }
 

@@ -6,12 +6,21 @@ import { dirname, join } from 'node:path';
 
 const client = dirname(createRequire(import.meta.url).resolve('@kubernetes/client-node'));
 const models = join(client, 'gen/models');
-const plain = (comment) => comment.replaceAll(/\\(["'\\])/g, '$1').replaceAll(/ {2,}/g, '\n\n').trim();
+const plain = (comment) =>
+  comment
+    .replaceAll(/\\(["'\\])/g, '$1')
+    .replaceAll(/ {2,}/g, '\n\n')
+    .trim();
 
 function describe(model) {
   const [declaration, code] = ['.d.ts', '.js'].map((ending) => readFileSync(join(models, model + ending), 'utf8'));
-  const jsonNames = new Map([...code.matchAll(/"name": "(\w+)",\s+"baseName": "([^"]+)"/g)].map(([, name, json]) => [name, json]));
-  const fields = [...declaration.matchAll(/\* (.*)\n\s*\*\/\n\s*'(\w+)'/g)].map(([, text, name]) => [jsonNames.get(name), plain(text)]);
+  const jsonNames = new Map(
+    [...code.matchAll(/"name": "(\w+)",\s+"baseName": "([^"]+)"/g)].map(([, name, json]) => [name, json]),
+  );
+  const fields = [...declaration.matchAll(/\* (.*)\n\s*\*\/\n\s*'(\w+)'/g)].map(([, text, name]) => [
+    jsonNames.get(name),
+    plain(text),
+  ]);
   const own = /\* (.*)\n\*\/\nexport declare class/.exec(declaration)?.[1] ?? '';
   return { '': plain(own), ...Object.fromEntries(fields) };
 }

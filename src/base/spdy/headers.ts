@@ -48,7 +48,11 @@ export class HeaderCodec {
     const namesDictionary = (compressed.readUInt8(1) & 0x20) !== 0;
     const start = this.#received ? 0 : namesDictionary ? 6 : 2;
     const before = this.#received ?? dictionary;
-    const block = inflateRawSync(compressed.subarray(start), { dictionary: before, finishFlush: constants.Z_SYNC_FLUSH, maxOutputLength: maxBlockBytes });
+    const block = inflateRawSync(compressed.subarray(start), {
+      dictionary: before,
+      finishFlush: constants.Z_SYNC_FLUSH,
+      maxOutputLength: maxBlockBytes,
+    });
     this.#received = Buffer.concat([before, block]).subarray(-windowBytes);
 
     let at = 4;

@@ -55,7 +55,8 @@ export class SpdySession {
       write: (chunk: Buffer, _, done) => this.#sendData(id, chunk, 0, done),
       final: (done) => this.#sendData(id, Buffer.of(), finFlag, done),
       destroy: (error, done) => {
-        if (this.#streams.delete(id) && !(duplex.readableEnded && duplex.writableFinished)) this.#sendControl(frameTypes.reset, [id, cancelled]);
+        if (this.#streams.delete(id) && !(duplex.readableEnded && duplex.writableFinished))
+          this.#sendControl(frameTypes.reset, [id, cancelled]);
         this.#hasRoom(id);
         done(error);
       },
@@ -80,7 +81,9 @@ export class SpdySession {
   #sendData(id: number, data: Buffer, flags: number, done: () => void): void {
     if (!this.#socket.writable || !this.#streams.has(id)) return done();
     const [now, later] = [data.subarray(0, maxDataBytes), data.subarray(maxDataBytes)];
-    this.#socket.write(frame(id, flags, [now]), () => (later.length > 0 ? this.#sendData(id, later, flags, done) : done()));
+    this.#socket.write(frame(id, flags, [now]), () =>
+      later.length > 0 ? this.#sendData(id, later, flags, done) : done(),
+    );
   }
 
   #sendControl(type: number, numbers: number[], ...rest: Buffer[]): void {
@@ -124,12 +127,14 @@ export class SpdySession {
     const stream = this.#streams.get(id);
     if (type === frameTypes.synStream) {
       const headers = this.#codec.decode(payload.subarray(10));
-      if (!this.#onStream || stream || this.#streams.size >= maxStreams) return this.#sendControl(frameTypes.reset, [id, cancelled]);
+      if (!this.#onStream || stream || this.#streams.size >= maxStreams)
+        return this.#sendControl(frameTypes.reset, [id, cancelled]);
       this.#sendControl(frameTypes.synReply, [id], this.#codec.encode({}));
       this.#onStream(this.#newStream(id, headers));
     } else if (type === frameTypes.synReply || type === frameTypes.headers) this.#codec.decode(payload.subarray(4));
     else if (type === frameTypes.reset && stream) return this.#cutOff(id, stream);
-    else if (type === frameTypes.ping && id % 2 === (this.#onStream ? 1 : 0)) return this.#sendControl(frameTypes.ping, [id]);
+    else if (type === frameTypes.ping && id % 2 === (this.#onStream ? 1 : 0))
+      return this.#sendControl(frameTypes.ping, [id]);
     else return;
     this.#onData(id, isLast, Buffer.of());
   }

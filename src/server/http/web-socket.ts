@@ -37,7 +37,10 @@ export function watchOverWebSocket(request: Request, socket: Duplex, watch: NonN
     const messages = new Writable({
       decodeStrings: false,
       write: (line: string, _, done) => webSocket.send(line, done),
-      final: (done) => done(void webSocket.close()),
+      final(done) {
+        webSocket.close();
+        done();
+      },
     });
     messages.on('error', () => webSocket.terminate());
     webSocket.once('close', () => messages.destroy());

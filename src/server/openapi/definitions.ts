@@ -9,12 +9,20 @@ export type Descriptions = Readonly<Record<string, Readonly<Record<string, strin
 
 const machinery = 'io.k8s.apimachinery.pkg';
 const extensions = 'io.k8s.apiextensions-apiserver.pkg.apis';
-const packages: Readonly<Record<string, string>> = { meta: `${machinery}.apis`, apiextensions: extensions, apiregistration: 'io.k8s.kube-aggregator.pkg.apis' };
+const packages: Readonly<Record<string, string>> = {
+  meta: `${machinery}.apis`,
+  apiextensions: extensions,
+  apiregistration: 'io.k8s.kube-aggregator.pkg.apis',
+};
 const time = { type: 'string', format: 'date-time' };
 
 const inlineTypes: Partial<Record<Schema['type'], JsonObject>> = {
-  string: { type: 'string' }, boolean: { type: 'boolean' }, bytes: { type: 'string', format: 'byte' },
-  int32: { type: 'integer', format: 'int32' }, int64: { type: 'integer', format: 'int64' }, number: { type: 'number', format: 'double' },
+  string: { type: 'string' },
+  boolean: { type: 'boolean' },
+  bytes: { type: 'string', format: 'byte' },
+  int32: { type: 'integer', format: 'int32' },
+  int64: { type: 'integer', format: 'int64' },
+  number: { type: 'number', format: 'double' },
 };
 const namedTypes: Partial<Record<Schema['type'], [string, JsonObject]>> = {
   time: [`${machinery}.apis.meta.v1.Time`, time],
@@ -22,7 +30,10 @@ const namedTypes: Partial<Record<Schema['type'], [string, JsonObject]>> = {
   fields: [`${machinery}.apis.meta.v1.FieldsV1`, { type: 'object' }],
   raw: [`${machinery}.runtime.RawExtension`, { type: 'object' }],
   quantity: [`${machinery}.api.resource.Quantity`, { oneOf: [{ type: 'string' }, { type: 'number' }] }],
-  'int-or-string': [`${machinery}.util.intstr.IntOrString`, { format: 'int-or-string', oneOf: [{ type: 'integer' }, { type: 'string' }] }],
+  'int-or-string': [
+    `${machinery}.util.intstr.IntOrString`,
+    { format: 'int-or-string', oneOf: [{ type: 'integer' }, { type: 'string' }] },
+  ],
   json: [`${extensions}.apiextensions.v1.JSON`, {}],
   'schema-or-list': [`${extensions}.apiextensions.v1.JSONSchemaPropsOrArray`, {}],
   'schema-or-boolean': [`${extensions}.apiextensions.v1.JSONSchemaPropsOrBool`, {}],
@@ -62,7 +73,12 @@ export class Definitions {
     const listKind = custom?.listKind ?? `${kind}List`;
     const properties = { ...this.#identity('meta.v1.ListMeta'), items: { type: 'array', items: this.kind(resource) } };
     const name = this.#nameOf(resource).replace(/\w+$/, listKind);
-    return this.#named(name, { type: 'object', required: ['items'], properties, 'x-kubernetes-group-version-kind': [{ group, version, kind: listKind }] });
+    return this.#named(name, {
+      type: 'object',
+      required: ['items'],
+      properties,
+      'x-kubernetes-group-version-kind': [{ group, version, kind: listKind }],
+    });
   }
 
   #nameOf({ apiVersion, kind, schema, custom }: Pick<Resource, 'apiVersion' | 'kind' | 'schema' | 'custom'>): string {
@@ -84,10 +100,19 @@ export class Definitions {
   #custom(given: unknown): JsonObject {
     const withIdentities = (schema: unknown, isResource = false): unknown => {
       if (!isObject(schema)) return schema;
-      const entries = Object.entries(isObject(schema.properties) ? schema.properties : {}).map(([name, property]) => [name, withIdentities(property)]);
-      const identity = isResource || schema['x-kubernetes-embedded-resource'] ? this.#identity('meta.v1.ObjectMeta') : undefined;
+      const entries = Object.entries(isObject(schema.properties) ? schema.properties : {}).map(([name, property]) => [
+        name,
+        withIdentities(property),
+      ]);
+      const identity =
+        isResource || schema['x-kubernetes-embedded-resource'] ? this.#identity('meta.v1.ObjectMeta') : undefined;
       const properties = schema.properties || identity ? { ...Object.fromEntries(entries), ...identity } : undefined;
-      return { ...schema, properties, items: withIdentities(schema.items), additionalProperties: withIdentities(schema.additionalProperties) };
+      return {
+        ...schema,
+        properties,
+        items: withIdentities(schema.items),
+        additionalProperties: withIdentities(schema.additionalProperties),
+      };
     };
     return withIdentities(given ?? { type: 'object' }, true) as JsonObject;
   }
@@ -95,7 +120,8 @@ export class Definitions {
   #schema(schema: Schema): JsonObject {
     if (schema.type === 'list') return { type: 'array', items: this.#member(schema.items) };
     if (schema.type === 'map') return { type: 'object', additionalProperties: this.#member(schema.values) };
-    if (schema.type !== 'struct') return inlineTypes[schema.type] ?? this.#named(...(namedTypes[schema.type] ?? ['', {}]));
+    if (schema.type !== 'struct')
+      return inlineTypes[schema.type] ?? this.#named(...(namedTypes[schema.type] ?? ['', {}]));
     if (!schema.name) return this.#struct(schema);
     const name = fullName(schema.name);
     if (!this.schemas[name]) {
@@ -114,9 +140,13 @@ export class Definitions {
 
   #struct({ name = '', fields, atomic }: StructSchema): JsonObject {
     const [group = '', version = '', type] = name.split('.');
-    const texts = this.#descriptions[`${capitalized(group)}${capitalized(version)}${type}`] ?? this.#descriptions[`${capitalized(version)}${type}`];
+    const texts =
+      this.#descriptions[`${capitalized(group)}${capitalized(version)}${type}`] ??
+      this.#descriptions[`${capitalized(version)}${type}`];
     const required = [...fields.values()].filter((field) => field.required).map((field) => field.name);
-    const properties = [...fields.keys()].sort().map((key) => [key, this.#field(fields.get(key) as Field, texts?.[key])]);
+    const properties = [...fields.keys()]
+      .sort()
+      .map((key) => [key, this.#field(fields.get(key) as Field, texts?.[key])]);
     return {
       description: texts?.[''] || undefined,
       type: 'object',
@@ -133,7 +163,8 @@ export class Definitions {
     return {
       description,
       ...(described.$ref ? { allOf: [described] } : described),
-      ...(field.enum && (isList ? { items: { ...(described.items as JsonObject), enum: field.enum } } : { enum: field.enum })),
+      ...(field.enum &&
+        (isList ? { items: { ...(described.items as JsonObject), enum: field.enum } } : { enum: field.enum })),
       default: schema.type === 'struct' && field.empty === 'filled' ? {} : field.default,
       'x-kubernetes-list-map-keys': field.listKeys,
       'x-kubernetes-list-type': field.listType,

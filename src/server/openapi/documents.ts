@@ -22,23 +22,43 @@ function cacheOf(): { descriptions?: WeakRef<Descriptions>; contents: Map<string
 
 function documentOf(server: Server, resources: readonly Resource[]): OpenApiDocument {
   const cache = server.part(cacheOf);
-  const descriptions = cache.descriptions?.deref() ?? (JSON.parse(readFileSync(distFile('descriptions.json'), 'utf8')) as Descriptions);
+  const descriptions =
+    cache.descriptions?.deref() ?? (JSON.parse(readFileSync(distFile('descriptions.json'), 'utf8')) as Descriptions);
   cache.descriptions = new WeakRef(descriptions);
   const definitions = new Definitions(descriptions);
   const paths: Record<string, PathItem> = {};
   for (const resource of resources) addPaths(paths, resource, definitions);
-  return { info: { title: 'Kubernetes', version: kubernetesVersion }, paths, components: { schemas: definitions.schemas } };
+  return {
+    info: { title: 'Kubernetes', version: kubernetesVersion },
+    paths,
+    components: { schemas: definitions.schemas },
+  };
 }
 
 /** Changes whenever the document would. Clients cache by it. */
 function hashOf(resources: readonly Resource[]): string {
-  const facts = resources.map(({ apiVersion, kind, plural, namespaced, subresources, custom }) => [apiVersion, kind, plural, namespaced, subresources, custom?.listKind, custom?.openApi]);
-  return createHash('sha256').update(stringifyJson([kubernetesVersion, facts])).digest('hex').toUpperCase();
+  const facts = resources.map(({ apiVersion, kind, plural, namespaced, subresources, custom }) => [
+    apiVersion,
+    kind,
+    plural,
+    namespaced,
+    subresources,
+    custom?.listKind,
+    custom?.openApi,
+  ]);
+  return createHash('sha256')
+    .update(stringifyJson([kubernetesVersion, facts]))
+    .digest('hex')
+    .toUpperCase();
 }
 
 export function openApiReply({ path, headers }: Request, server: Server): Reply | undefined {
   const { all } = server.registry;
-  const send = (resources: readonly Resource[], type: string, encode: (document: OpenApiDocument) => Uint8Array): Reply => {
+  const send = (
+    resources: readonly Resource[],
+    type: string,
+    encode: (document: OpenApiDocument) => Uint8Array,
+  ): Reply => {
     const { contents } = server.part(cacheOf);
     const etag = `"${hashOf(resources)}"`;
     const sent = { etag, 'content-type': type, vary: 'Accept' };
@@ -52,11 +72,16 @@ export function openApiReply({ path, headers }: Request, server: Server): Reply 
 
   if (path === '/openapi/v2') {
     const wantsProtobuf = headers.accept?.startsWith('application/com.github.proto-openapi.spec.v2');
-    return wantsProtobuf ? send(all, protobufType, (document) => encodeSwagger(toSwagger(document))) : send(all, 'application/json', (document) => json(toSwagger(document)));
+    return wantsProtobuf
+      ? send(all, protobufType, (document) => encodeSwagger(toSwagger(document)))
+      : send(all, 'application/json', (document) => json(toSwagger(document)));
   }
   const byRoot = groupBy(all, ({ apiVersion }) => apiRootOf(apiVersion).slice(1));
   if (/^\/openapi\/v3\/?$/.test(path)) {
-    const index = [...byRoot].map(([root, resources]) => [root, { serverRelativeURL: `/openapi/v3/${root}?hash=${hashOf(resources)}` }]);
+    const index = [...byRoot].map(([root, resources]) => [
+      root,
+      { serverRelativeURL: `/openapi/v3/${root}?hash=${hashOf(resources)}` },
+    ]);
     return { value: { paths: Object.fromEntries(index) } };
   }
   const resources = byRoot.get(path.replace('/openapi/v3/', ''));

@@ -5,10 +5,22 @@ import { isList, isObject, type JsonObject, stringifyJson } from '../../base/jso
 
 type Write = (writer: PbfWriter, value: unknown) => void;
 
-const text = (field: number): Write => (writer, value) => writer.writeStringField(field, String(value));
-const flag = (field: number): Write => (writer, value) => writer.writeBooleanField(field, Boolean(value));
-const each = (write: Write): Write => (writer, value) => (isList(value) ? value : [value]).forEach((item) => write(writer, item));
-const inside = (field: number, write: Write): Write => (writer, value) => writer.writeMessage(field, () => write(writer, value), undefined);
+const text =
+  (field: number): Write =>
+  (writer, value) =>
+    writer.writeStringField(field, String(value));
+const flag =
+  (field: number): Write =>
+  (writer, value) =>
+    writer.writeBooleanField(field, Boolean(value));
+const each =
+  (write: Write): Write =>
+  (writer, value) =>
+    (isList(value) ? value : [value]).forEach((item) => write(writer, item));
+const inside =
+  (field: number, write: Write): Write =>
+  (writer, value) =>
+    writer.writeMessage(field, () => write(writer, value), undefined);
 const any: Write = (writer, value) => text(2)(writer, stringifyJson(value));
 
 /** A map is a list of pairs. */
@@ -34,7 +46,13 @@ function message(fields: Readonly<Record<string, Write>>, extensionsField?: numb
 const schema: Write = (writer, value) => schemaFields(writer, value);
 const schemaFields = message(
   {
-    $ref: text(1), format: text(2), title: text(3), description: text(4), pattern: text(13), required: each(text(19)), enum: each(inside(20, any)),
+    $ref: text(1),
+    format: text(2),
+    title: text(3),
+    description: text(4),
+    pattern: text(13),
+    required: each(text(19)),
+    enum: each(inside(20, any)),
     additionalProperties: inside(21, (writer, value) => (isObject(value) ? inside(1, schema) : flag(2))(writer, value)),
     type: inside(22, text(1)),
     items: inside(23, inside(1, schema)),
@@ -48,12 +66,32 @@ const parameterForms: Readonly<Record<string, Write>> = {
   query: inside(2, inside(3, message({ in: text(2), name: text(4), type: text(6) }))),
   path: inside(2, inside(4, message({ required: flag(1), in: text(2), name: text(4), type: text(5) }))),
 };
-const parameters = (field: number): Write => each(inside(field, inside(1, (writer, value) => parameterForms[(value as { in: string }).in]?.(writer, value))));
+const parameters = (field: number): Write =>
+  each(
+    inside(
+      field,
+      inside(1, (writer, value) => parameterForms[(value as { in: string }).in]?.(writer, value)),
+    ),
+  );
 
 const response = inside(1, message({ description: text(1), schema: inside(2, inside(1, schema)) }));
-const operation = message({ operationId: text(5), produces: each(text(6)), consumes: each(text(7)), parameters: parameters(8), responses: inside(9, named(1, response)) }, 13);
+const operation = message(
+  {
+    operationId: text(5),
+    produces: each(text(6)),
+    consumes: each(text(7)),
+    parameters: parameters(8),
+    responses: inside(9, named(1, response)),
+  },
+  13,
+);
 const pathItem = message({
-  get: inside(2, operation), put: inside(3, operation), post: inside(4, operation), delete: inside(5, operation), patch: inside(8, operation), parameters: parameters(9),
+  get: inside(2, operation),
+  put: inside(3, operation),
+  post: inside(4, operation),
+  delete: inside(5, operation),
+  patch: inside(8, operation),
+  parameters: parameters(9),
 });
 const swagger = message({
   swagger: text(1),

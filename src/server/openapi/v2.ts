@@ -16,7 +16,12 @@ export function toSwagger({ info, paths, components }: OpenApiDocument): JsonObj
     ...mapValues(operations as Record<Method, Operation>, operation),
     parameters: parameters.map(parameter),
   });
-  return { swagger: '2.0', info, paths: mapValues(paths, pathItem), definitions: mapValues(components.schemas, schema) };
+  return {
+    swagger: '2.0',
+    info,
+    paths: mapValues(paths, pathItem),
+    definitions: mapValues(components.schemas, schema),
+  };
 }
 
 const parameter = ({ schema: { type }, ...rest }: Parameter): JsonObject => ({ ...rest, type });
@@ -27,8 +32,14 @@ function operation({ parameters = [], requestBody, responses, ...rest }: Operati
     ...rest,
     consumes: requestBody && Object.keys(requestBody.content),
     produces: ['application/json', 'application/yaml'],
-    parameters: [...bodies.map((body) => ({ name: 'body', in: 'body', schema: schema(body.schema) })), ...parameters.map(parameter)],
-    responses: mapValues(responses, ({ description, content }) => ({ description, schema: content && schema(content['application/json']?.schema) })),
+    parameters: [
+      ...bodies.map((body) => ({ name: 'body', in: 'body', schema: schema(body.schema) })),
+      ...parameters.map(parameter),
+    ],
+    responses: mapValues(responses, ({ description, content }) => ({
+      description,
+      schema: content && schema(content['application/json']?.schema),
+    })),
   };
 }
 
@@ -44,7 +55,8 @@ function schema(given: unknown): unknown {
   const isOpen = nullable || rest['x-kubernetes-preserve-unknown-fields'];
   if (nullable || (isOpen && type !== 'object')) return remaining;
   if (isOpen) return { ...remaining, type };
-  const mayBeNull = (name: unknown): boolean => isObject(properties) && typeof name === 'string' && Boolean((properties[name] as JsonObject | undefined)?.nullable);
+  const mayBeNull = (name: unknown): boolean =>
+    isObject(properties) && typeof name === 'string' && Boolean((properties[name] as JsonObject | undefined)?.nullable);
   return {
     ...remaining,
     type,

@@ -49,7 +49,7 @@ export async function editObject(request: Request, call: Call, mayCreate: boolea
           `uid mismatch: the provided object specified UID ${object.metadata.uid}, and no existing object was found`,
         );
       delete object.metadata.resourceVersion;
-      return await presentOne(request, call, await createObject(call, object), 201);
+      return presentOne(request, call, await createObject(call, object), 201);
     } catch (error) {
       if (!hasReason(error, 'AlreadyExists') || !findStored(call)) throw error;
     }

@@ -18,19 +18,29 @@ export async function podLog(call: Call): Promise<Reply> {
 function logOptionsOf({ query, name, server }: Call): LogOptions {
   const [tailLines, limitBytes, sinceSeconds] = ['tailLines', 'limitBytes', 'sinceSeconds'].map((option) => {
     const text = query.get(option);
-    if (text && !/^-?\d+$/.test(text)) throw badRequest(`${option} must be a whole number, not ${JSON.stringify(text)}`);
+    if (text && !/^-?\d+$/.test(text))
+      throw badRequest(`${option} must be a whole number, not ${JSON.stringify(text)}`);
     return text ? Number(text) : undefined;
   });
   const sinceTime = query.get('sinceTime') ? Date.parse(query.get('sinceTime') ?? '') : undefined;
-  if (Number.isNaN(sinceTime)) throw badRequest(`sinceTime must be an RFC 3339 time, not ${JSON.stringify(query.get('sinceTime'))}`);
+  if (Number.isNaN(sinceTime))
+    throw badRequest(`sinceTime must be an RFC 3339 time, not ${JSON.stringify(query.get('sinceTime'))}`);
 
   const causes = collectCauses((at) => {
     at.child('tailLines').notNegative(tailLines);
     at.child('limitBytes').positive(limitBytes);
     at.child('sinceSeconds').positive(sinceSeconds);
-    if (sinceSeconds !== undefined && sinceTime !== undefined) at.forbidden('at most one of `sinceTime` or `sinceSeconds` may be specified');
+    if (sinceSeconds !== undefined && sinceTime !== undefined)
+      at.forbidden('at most one of `sinceTime` or `sinceSeconds` may be specified');
   });
   if (causes.length > 0) throw invalid({ group: '', kind: 'PodLogOptions' }, name, causes);
   const since = sinceSeconds === undefined ? sinceTime : server.clock.now() - sinceSeconds * 1000;
-  return { follow: flagIn(query, 'follow'), previous: flagIn(query, 'previous'), timestamps: flagIn(query, 'timestamps'), tailLines, limitBytes, since };
+  return {
+    follow: flagIn(query, 'follow'),
+    previous: flagIn(query, 'previous'),
+    timestamps: flagIn(query, 'timestamps'),
+    tailLines,
+    limitBytes,
+    since,
+  };
 }

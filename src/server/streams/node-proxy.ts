@@ -13,13 +13,24 @@ export async function nodeProxy({ server, resource, name: given }: Call, rest: s
   const route = rest.replace(/\/$/, '');
   if (route === '/healthz') return { content: 'ok', headers: { 'content-type': 'text/plain' } };
   if (route === '/pods') {
-    return { value: { kind: 'PodList', apiVersion: 'v1', metadata: {}, items: server.objects.list(Pod).filter(({ spec }) => spec.nodeName === name) } };
+    return {
+      value: {
+        kind: 'PodList',
+        apiVersion: 'v1',
+        metadata: {},
+        items: server.objects.list(Pod).filter(({ spec }) => spec.nodeName === name),
+      },
+    };
   }
-  if (route !== '/stats/summary') throw apiError('NotFound', `a Pinnace node serves /healthz, /pods and /stats/summary, but not ${rest || '/'}`);
+  if (route !== '/stats/summary')
+    throw apiError('NotFound', `a Pinnace node serves /healthz, /pods and /stats/summary, but not ${rest || '/'}`);
 
   const stats = await node.stats();
   const time = timestamp(server.clock.now());
-  const summary = ({ cpuNanoCores, memoryBytes }: Usage): object => ({ cpu: { time, usageNanoCores: cpuNanoCores }, memory: { time, workingSetBytes: memoryBytes } });
+  const summary = ({ cpuNanoCores, memoryBytes }: Usage): object => ({
+    cpu: { time, usageNanoCores: cpuNanoCores },
+    memory: { time, workingSetBytes: memoryBytes },
+  });
   const pods = stats.pods.map(({ namespace, pod, containers }) => ({
     podRef: { name: pod, namespace, uid: server.objects.get(Pod, { namespace, name: pod })?.metadata.uid },
     containers: containers.map((container) => ({ name: container.name, ...summary(container) })),

@@ -11,7 +11,10 @@ import { nodeOf, podOf } from './target.ts';
 import { acceptSpdy, channelsOn, negotiate } from './upgrade.ts';
 
 const tunnelled = 'SPDY/3.1+portforward.k8s.io';
-const protocols = { websocket: [tunnelled, 'v4.channel.k8s.io', 'v4.base64.channel.k8s.io'], spdy: ['portforward.k8s.io'] };
+const protocols = {
+  websocket: [tunnelled, 'v4.channel.k8s.io', 'v4.base64.channel.k8s.io'],
+  spdy: ['portforward.k8s.io'],
+};
 const maxPorts = 100;
 
 /** Joins a client's stream to a port of the pod. A failure is told on the other stream. */
@@ -42,9 +45,12 @@ export async function podPortForward(request: Request, call: Call): Promise<Repl
     };
   }
   const ports = call.query.getAll('ports').flatMap((list) => list.split(',').map(Number));
-  if (protocol !== tunnelled && (ports.length === 0 || ports.length > maxPorts || !ports.every(isPort))) throw badRequest(`query parameter "ports" must list 1 to ${maxPorts} ports`);
+  if (protocol !== tunnelled && (ports.length === 0 || ports.length > maxPorts || !ports.every(isPort)))
+    throw badRequest(`query parameter "ports" must list 1 to ${maxPorts} ports`);
   const serve = (webSocket: WebSocket): void =>
-    protocol === tunnelled ? pairStreams(createWebSocketStream(webSocket), forward) : forwardChannels(webSocket, protocol, ports, forward);
+    protocol === tunnelled
+      ? pairStreams(createWebSocketStream(webSocket), forward)
+      : forwardChannels(webSocket, protocol, ports, forward);
   return { upgrade: (socket) => acceptWebSocket(request, socket, protocol, serve) };
 }
 

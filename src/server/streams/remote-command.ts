@@ -16,7 +16,13 @@ type ChannelName = (typeof channelNames)[number];
 type Channels = Partial<Record<ChannelName, Duplex>>;
 
 const protocols = {
-  websocket: ['v5.channel.k8s.io', 'v4.channel.k8s.io', 'v4.base64.channel.k8s.io', 'channel.k8s.io', 'base64.channel.k8s.io'],
+  websocket: [
+    'v5.channel.k8s.io',
+    'v4.channel.k8s.io',
+    'v4.base64.channel.k8s.io',
+    'channel.k8s.io',
+    'base64.channel.k8s.io',
+  ],
   spdy: ['v4.channel.k8s.io', 'v3.channel.k8s.io', 'v2.channel.k8s.io'],
 };
 const streamCreationMs = 30_000;
@@ -25,13 +31,18 @@ const streamCreationMs = 30_000;
 export function serveRemoteCommand(request: Request, run: (streams: ProcessStreams) => Promise<number>): Reply {
   const { query, signal } = request;
   const tty = flagIn(query, 'tty');
-  const wanted: ChannelName[] = (['stdin', 'stdout', 'stderr'] as const).filter((name) => flagIn(query, name) && !(tty && name === 'stderr'));
+  const wanted: ChannelName[] = (['stdin', 'stdout', 'stderr'] as const).filter(
+    (name) => flagIn(query, name) && !(tty && name === 'stderr'),
+  );
   const { transport, protocol } = negotiate(request, protocols);
   if (wanted.length === 0) throw badRequest('you must specify at least 1 of stdin, stdout, stderr');
   wanted.push('error', ...(tty && !protocol.startsWith('v2') ? (['resize'] as const) : []));
 
   async function serve({ stdin, stdout, stderr, error, resize }: Channels): Promise<void> {
-    const status = await run({ stdin, stdout, stderr, tty, signal, sizes: resize && sizesFrom(resize) }).then(statusOf, (failure) => asApiError(failure).toStatus());
+    const status = await run({ stdin, stdout, stderr, tty, signal, sizes: resize && sizesFrom(resize) }).then(
+      statusOf,
+      (failure) => asApiError(failure).toStatus(),
+    );
     stdin?.unpipe().resume();
     await Promise.all([end(stdout), end(stderr)]);
     await end(error, /^v[45]/.test(protocol) ? JSON.stringify(status) : status.message);
@@ -77,14 +88,22 @@ function end(channel: Duplex | undefined, text?: string): Promise<void> {
 function statusOf(exitCode: number): Partial<Status> {
   if (exitCode === 0) return { metadata: {}, status: 'Success' };
   const details = { causes: [{ reason: 'ExitCode', message: String(exitCode) }] };
-  return { metadata: {}, status: 'Failure', reason: 'NonZeroExitCode', message: `command terminated with non-zero exit code: ${exitCode}`, details };
+  return {
+    metadata: {},
+    status: 'Failure',
+    reason: 'NonZeroExitCode',
+    message: `command terminated with non-zero exit code: ${exitCode}`,
+    details,
+  };
 }
 
 async function* sizesFrom(channel: Readable): AsyncGenerator<TerminalSize> {
   // Go clients end each size with a newline, and others send one in each message.
   for await (const chunk of channel as AsyncIterable<Buffer>) {
     for (const [size] of chunk.toString().matchAll(/\{[^{}]*\}/g)) {
-      const [columns, rows] = [/"width":\s*(\d+)/i, /"height":\s*(\d+)/i].map((pattern) => Number(pattern.exec(size)?.[1]));
+      const [columns, rows] = [/"width":\s*(\d+)/i, /"height":\s*(\d+)/i].map((pattern) =>
+        Number(pattern.exec(size)?.[1]),
+      );
       if (columns && rows) yield { columns, rows };
     }
   }

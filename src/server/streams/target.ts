@@ -17,9 +17,12 @@ export async function nodeOf({ server }: Call, { spec, metadata }: Shared<Pod>):
 
 /** The container that the query names, which it need not do if the pod has only one. */
 export function containerOf({ query, namespace, name }: Call, { spec }: Shared<Pod>): ContainerAddress {
-  const names = [...(spec.initContainers ?? []), ...spec.containers, ...(spec.ephemeralContainers ?? [])].map((container) => container.name);
+  const names = [...(spec.initContainers ?? []), ...spec.containers, ...(spec.ephemeralContainers ?? [])].map(
+    (container) => container.name,
+  );
   const container = query.get('container') || (spec.containers.length === 1 ? spec.containers[0]?.name : undefined);
-  if (!container) throw badRequest(`a container name must be specified for pod ${name}, choose one of: [${names.join(' ')}]`);
+  if (!container)
+    throw badRequest(`a container name must be specified for pod ${name}, choose one of: [${names.join(' ')}]`);
   if (!names.includes(container)) throw badRequest(`container ${container} is not valid for pod ${name}`);
   return { namespace, pod: name, container };
 }

@@ -12,7 +12,10 @@ export interface Negotiated {
 }
 
 /** The client's first choice among the protocols that we speak on its transport. */
-export function negotiate(request: Request, supported: Readonly<Record<Negotiated['transport'], readonly string[]>>): Negotiated {
+export function negotiate(
+  request: Request,
+  supported: Readonly<Record<Negotiated['transport'], readonly string[]>>,
+): Negotiated {
   const upgrade = request.wantsUpgrade ? request.headers.upgrade?.toLowerCase() : undefined;
   if (upgrade !== 'websocket' && upgrade !== 'spdy/3.1') throw badRequest('Upgrade request required');
   const transport = upgrade === 'websocket' ? upgrade : 'spdy';
@@ -27,7 +30,9 @@ export function negotiate(request: Request, supported: Readonly<Record<Negotiate
 }
 
 export function acceptSpdy(socket: Duplex, protocol: string): void {
-  socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\nX-Stream-Protocol-Version: ${protocol}\r\n\r\n`);
+  socket.write(
+    `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\nX-Stream-Protocol-Version: ${protocol}\r\n\r\n`,
+  );
 }
 
 const closeSignal = 255;
@@ -36,15 +41,23 @@ const closeSignal = 255;
 export function channelsOn(webSocket: WebSocket, protocol: string, count: number): Duplex[] {
   const isBase64 = protocol.includes('base64');
   const ended = new Set<Duplex>();
-  const channels = Array.from({ length: count }, (_, number) => new Duplex({
-    highWaterMark: 256 * 1024,
-    read: () => webSocket.resume(),
-    write: (data: Buffer, _encoding, done) => webSocket.send(isBase64 ? `${number}${data.toString('base64')}` : Buffer.concat([Buffer.of(number), data]), () => done()),
-    destroy(error, done) {
-      webSocket.resume();
-      done(error);
-    },
-  }));
+  const channels = Array.from(
+    { length: count },
+    (_, number) =>
+      new Duplex({
+        highWaterMark: 256 * 1024,
+        read: () => webSocket.resume(),
+        write: (data: Buffer, _encoding, done) =>
+          webSocket.send(
+            isBase64 ? `${number}${data.toString('base64')}` : Buffer.concat([Buffer.of(number), data]),
+            () => done(),
+          ),
+        destroy(error, done) {
+          webSocket.resume();
+          done(error);
+        },
+      }),
+  );
   const end = (channel: Duplex | undefined): void => {
     if (channel && ended.add(channel)) channel.push(null);
   };
@@ -54,7 +67,8 @@ export function channelsOn(webSocket: WebSocket, protocol: string, count: number
     if (first === closeSignal && protocol.startsWith('v5')) return end(channels[second]);
     const channel = channels[isBase64 ? first - 48 : first];
     const data = isBase64 ? Buffer.from(message.toString('latin1', 1), 'base64') : message.subarray(1);
-    if (channel && !ended.has(channel) && !channel.destroyed && data.length > 0 && !channel.push(data)) webSocket.pause();
+    if (channel && !ended.has(channel) && !channel.destroyed && data.length > 0 && !channel.push(data))
+      webSocket.pause();
   });
   webSocket.on('close', () => channels.forEach(end));
   return channels;

@@ -1,0 +1,66 @@
+// `pods/[SCHEME:]NAME[:PORT]/proxy` and the same for a Service.
+import { request as httpRequest } from 'node:http';
+import { connect as connectTls } from 'node:tls';
+import { apiError, badRequest } from '../../api/errors.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Call } from '../call.ts';
+import type { Reply, Request } from '../exchange.ts';
+import { forwardedHeaders, relay } from '../relay.ts';
+import { type Destination, dial, resolveService } from '../service-dial.ts';
+import { podOf } from './target.ts';
+
+interface Target {
+  readonly scheme: string;
+  readonly name: string;
+  readonly port: string;
+}
+
+function targetOf({ name: given }: Call): Target {
+  const [, scheme = 'http', name, port = ''] = /^(?:(https?):(?=.*:))?([^:]+)(?::([^:]*))?$/.exec(given) ?? [];
+  if (!name) throw badRequest(`invalid request ${JSON.stringify(given)}: expected [SCHEME:]NAME[:PORT]`);
+  return { scheme, name, port };
+}
+
+export function podProxy(request: Request, call: Call, rest: string): Promise<Reply> {
+  const target = targetOf(call);
+  const { spec, status } = podOf(call, target.name);
+  const declared = spec.containers.flatMap(({ ports = [] }) => ports);
+  const named = declared.find(({ name }) => !target.port || name === target.port)?.containerPort;
+  const port = named ?? Number(target.port || (target.scheme === 'https' ? 443 : 80));
+  if (!status.podIP || !spec.nodeName) throw badRequest('address not allowed');
+  if (!(port > 0 && port < 65_536)) throw badRequest(`invalid port ${JSON.stringify(target.port)}`);
+  return proxy(request, call, rest, target, { host: status.podIP, port, nodeName: spec.nodeName });
+}
+
+export function serviceProxy(request: Request, call: Call, rest: string): Promise<Reply> {
+  const target = targetOf(call);
+  const port = /^\d+$/.test(target.port) ? Number(target.port) : target.port;
+  const destination = resolveService(call.server.objects, { namespace: call.namespace, name: target.name }, port);
+  // Otherwise a user could make the server call any address, such as one on its own host.
+  if (!destination.nodeName) throw apiError('ServiceUnavailable', `no endpoints available for service "${call.name}"`);
+  return proxy(request, call, rest, target, destination);
+}
+
+async function proxy(request: Request, call: Call, rest: string, { scheme }: Target, destination: Destination): Promise<Reply> {
+  const { method, path, query, signal } = request;
+  const search = query.size > 0 ? `?${query.toString()}` : '';
+  // Relative links in a page work only below a slash.
+  if (!rest && !request.wantsUpgrade && (method === 'GET' || method === 'HEAD')) return { status: 301, headers: { location: `${path}/${search}` }, content: '' };
+
+  const socket = await dial(call.server, destination, signal).catch((error: unknown) => {
+    throw apiError('ServiceUnavailable', `error trying to reach service: ${messageOf(error)}`);
+  });
+  const host = `${destination.host}:${destination.port}`;
+  const outgoing = httpRequest({
+    method,
+    signal,
+    path: `${rest || '/'}${search}`,
+    headers: { ...forwardedHeaders(request), host, 'x-forwarded-uri': path },
+    // Kubernetes does not verify a pod's certificate either.
+    createConnection: () => (scheme === 'https' ? connectTls({ socket, rejectUnauthorized: false }) : socket),
+  });
+  const reply = await relay(request, outgoing);
+  const location = reply.headers?.location?.replace(`${scheme}://${host}`, '');
+  const prefix = path.slice(0, path.length - rest.length);
+  return location && /^\/(?!\/)/.test(location) ? { ...reply, headers: { ...reply.headers, location: prefix + location } } : reply;
+}
