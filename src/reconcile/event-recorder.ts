@@ -41,7 +41,8 @@ export class EventRecorder {
       name: 'event recorder',
       keyOf: ({ event }) => event.metadata.name ?? '',
       work: (series) => this.#write(series),
-      workers: 32,
+      // Few, so that in a burst the Events trail the work that they tell of, and do not hold it up.
+      workers: 4,
     });
   }
 
