@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf, PinnaceError } from '../base/errors.ts';
 import { writeFileAtomically } from '../base/files.ts';
+import { pinnaceHome } from '../base/home.ts';
 import { lock } from './lock.ts';
 
 export const dataFormat = 1;
@@ -15,7 +15,7 @@ export interface RunRecord {
 }
 
 export function defaultDataDirectory(name: string): string {
-  return join(process.env.PINNACE_HOME || join(homedir(), '.pinnace'), 'clusters', name);
+  return join(pinnaceHome(), 'clusters', name);
 }
 
 /** The files of one cluster. */

@@ -1,7 +1,11 @@
 import { describe } from 'vitest';
 import { createRuncDriver } from '../../src/node/drivers/runc/index.ts';
+import { missing } from '../support/programs.ts';
 import { driverSuite } from './driver-suite.ts';
 
-describe.skipIf(!process.env.IN_SANDBOX)('the runc driver (needs tools/sandbox)', () => {
-  driverSuite(createRuncDriver);
-});
+describe.skipIf(missing('sandbox', 'runc', 'busybox'))(
+  'the runc driver (needs tools/sandbox, runc and busybox)',
+  () => {
+    driverSuite(createRuncDriver);
+  },
+);

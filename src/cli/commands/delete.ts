@@ -1,5 +1,5 @@
-import { rm } from 'node:fs/promises';
 import { contextNameOf } from '../../cluster/admin-kubeconfig.ts';
+import { removeTree } from '../../node/user-namespace.ts';
 import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
 import { removeFromUserKubeconfig } from '../user-kubeconfig.ts';
 import { stopProcess } from './down.ts';
@@ -8,7 +8,7 @@ export async function deleteCluster(flags: ClusterFlags): Promise<void> {
   const directory = existingDirectoryOf(flags);
   await stopProcess(directory);
   const run = directory.lastRun();
-  await rm(directory.path, { recursive: true });
+  await removeTree(directory.path);
   if (run) await removeFromUserKubeconfig(contextNameOf(run.name), `https://127.0.0.1:${run.port}`);
   console.log(`Deleted ${directory.path}.`);
 }

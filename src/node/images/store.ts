@@ -3,10 +3,10 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, watch } from 'node:fs';
 import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { codeOf, PinnaceError } from '../../base/errors.ts';
 import { listFolder, readJsonIfPresent, writeFileAtomically } from '../../base/files.ts';
+import { pinnaceHome } from '../../base/home.ts';
 import type { Image } from '../driver.ts';
 import { removeTree } from '../user-namespace.ts';
 import { digestOf, hexOf, isDigest, verified, type Chunks } from './digest.ts';
@@ -60,17 +60,12 @@ interface NameRecord {
 
 type Section = 'layers' | 'configs' | 'names' | 'leases' | 'archives' | 'drafts';
 
-export function defaultImageDirectory(env = process.env): string {
-  const cache = env.XDG_CACHE_HOME || join(homedir(), '.cache');
-  return resolve(env.PINNACE_IMAGE_DIR || join(cache, 'pinnace', 'images'));
-}
-
 export class ImageStore {
   readonly #directory: string;
   readonly #unpacking = new Map<string, Promise<void>>();
 
-  constructor(directory = defaultImageDirectory()) {
-    this.#directory = directory;
+  constructor(directory = process.env.PINNACE_IMAGE_DIR || join(pinnaceHome(), 'images')) {
+    this.#directory = resolve(directory);
   }
 
   path(section: Section, ...names: string[]): string {

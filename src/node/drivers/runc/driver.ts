@@ -36,7 +36,9 @@ export class RuncDriver implements api.Driver {
     this.#node = node;
     this.#onImagesChanged = () => onImagesChanged?.();
     this.#sandboxes = new Sandboxes(node, this.network.subnet);
-    this.#containers = new Containers(node, host, (record) => void (this.#closed.signal.aborted || onExit(record)));
+    this.#containers = new Containers(node, host, (record) => {
+      if (!this.#closed.signal.aborted) onExit(record);
+    });
   }
 
   async start(): Promise<void> {
@@ -145,7 +147,7 @@ export class RuncDriver implements api.Driver {
   async #shutDown(): Promise<void> {
     await Promise.allSettled(this.#changes);
     await this.#killContainers();
-    await Promise.all([this.#sandboxes.close(), this.network.close(), endDaemon(await this.#wayOut)]);
+    await Promise.all([this.#sandboxes.close(), this.network.close(), this.#wayOut?.then(endDaemon)]);
     await this.#node.namespaces.close();
   }
 

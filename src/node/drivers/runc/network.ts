@@ -90,8 +90,12 @@ export class BridgeNetwork implements NodeNetwork {
     const socket = await this.sockets.open('datagrams', this.gatewayIp, port);
     socket.on('message', onMessage).on('error', (error) => this.#log.debug('a datagram was lost', { port, error }));
     const bound: UdpPort = {
-      send: (message, to) => void (this.#bound.has(bound) && socket.send(message, to.port, to.address)),
-      close: () => void (this.#bound.delete(bound) && socket.close()),
+      send: (message, to) => {
+        if (this.#bound.has(bound)) socket.send(message, to.port, to.address);
+      },
+      close: () => {
+        if (this.#bound.delete(bound)) socket.close();
+      },
     };
     this.#bound.add(bound);
     return bound;

@@ -76,11 +76,20 @@ function enter({ pid }: Daemon, ...namespaces: string[]): string[] {
   return ['nsenter', '--target', String(pid), ...(isRoot() ? [] : ['--user', '--preserve-credentials']), ...namespaces];
 }
 
+/** The nodes of a cluster whose namespaces exist, by name. */
+export async function liveNodes(nodesFolder: string): Promise<Map<string, NodeRecord>> {
+  const nodes = new Map<string, NodeRecord>();
+  for (const name of await listFolder(nodesFolder)) {
+    // Whatever else lies there is no node.
+    const record = await readJsonIfPresent<NodeRecord>(join(nodesFolder, name, recordFile)).catch(() => undefined);
+    if (record && isAlive(record.holder)) nodes.set(name, record);
+  }
+  return nodes;
+}
+
 /** The other nodes of the cluster, whose folders lie beside this one's. */
 async function livePeers(directory: string): Promise<NodeRecord[]> {
-  const others = (await listFolder(dirname(directory))).filter((name) => name !== basename(directory));
-  const records = await Promise.all(
-    others.map((name) => readJsonIfPresent<NodeRecord>(join(dirname(directory), name, recordFile)).catch(() => {})),
-  );
-  return records.flatMap((record) => (record && isAlive(record.holder) ? record : []));
+  const nodes = await liveNodes(dirname(directory));
+  nodes.delete(basename(directory));
+  return [...nodes.values()];
 }

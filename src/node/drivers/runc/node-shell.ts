@@ -28,7 +28,7 @@ export class NodeShell {
 
   /** `launcher` is the command that enters the namespaces, and ends by running its remaining arguments. */
   constructor(launcher: readonly string[]) {
-    const [program = 'env', ...args] = [...launcher, 'sh'];
+    const [program, ...args] = [...launcher, 'sh'];
     const { XDG_RUNTIME_DIR, DBUS_SESSION_BUS_ADDRESS } = process.env;
     const env = { PATH: systemPath(), XDG_RUNTIME_DIR, DBUS_SESSION_BUS_ADDRESS };
     // In a session of its own, so that Ctrl-C reaches only Pinnace, and containers outlive it.

@@ -37,7 +37,9 @@ export async function untilStarted(folder: string, ended: Promise<unknown>): Pro
   const watcher = watch(folder);
   try {
     const appeared = new Promise<void>((resolve, reject) => {
-      const check = (): void => void (existsSync(join(folder, 'pid')) && resolve());
+      const check = (): void => {
+        if (existsSync(join(folder, 'pid'))) resolve();
+      };
       watcher.on('change', check).on('error', reject);
       check();
     });

@@ -1,0 +1,45 @@
+import type { WriteStream } from 'node:tty';
+import { shortDigest } from '../node/images/digest.ts';
+import type { LayerProgress } from '../node/images/store.ts';
+
+const redrawMs = 100;
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 3);
+  return `${(bytes / 1000 ** power).toFixed(power === 0 ? 0 : 1)} ${['B', 'kB', 'MB', 'GB'][power]}`;
+}
+
+/** A line for each finished layer and, on a terminal, one more that shows those under way. */
+export class LayerDisplay {
+  readonly #output: WriteStream;
+  readonly #underWay = new Map<string, string>();
+  #drawnAt = 0;
+
+  constructor(output: WriteStream) {
+    this.#output = output;
+  }
+
+  show({ layer, state, bytes, totalBytes }: LayerProgress): void {
+    const name = shortDigest(layer);
+    if (state === 'copying') {
+      this.#underWay.set(layer, `${name} ${Math.floor((100 * bytes) / totalBytes)}% of ${formatBytes(totalBytes)}`);
+      return this.#draw();
+    }
+    this.#underWay.delete(layer);
+    this.clear();
+    this.#output.write(`${name}: ${state === 'done' ? `copied ${formatBytes(totalBytes)}` : 'already here'}\n`);
+  }
+
+  clear(): void {
+    if (!this.#output.isTTY) return;
+    this.#output.cursorTo(0);
+    this.#output.clearLine(1);
+  }
+
+  #draw(): void {
+    if (!this.#output.isTTY || performance.now() - this.#drawnAt < redrawMs) return;
+    this.#drawnAt = performance.now();
+    this.clear();
+    this.#output.write([...this.#underWay.values()].join(', ').slice(0, this.#output.columns - 1));
+  }
+}
