@@ -34,3 +34,7 @@ export function nameMarkingDefault<T extends KubeObject>(...annotations: string[
       annotations.some((key) => metadata.annotations?.[key] === 'true') ? `${metadata.name} (default)` : metadata.name,
   };
 }
+
+export function createdAt<T extends KubeObject>(): Column<T> {
+  return { type: 'date', cell: ({ metadata }) => metadata.creationTimestamp };
+}

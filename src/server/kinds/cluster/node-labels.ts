@@ -1,9 +1,9 @@
 import { getOwn } from '../../../base/json.ts';
 import { formerNodeLabels } from '../workloads/pod-spec/warnings.ts';
 
-export function deprecatedLabelWarnings(path: string, key: string): string[] {
+export function deprecatedLabelWarnings(path: string, key: string, form?: 'named'): string[] {
   const advice = getOwn(formerNodeLabels, key);
-  return advice ? [`${path}: ${key} is ${advice}`] : [];
+  return advice ? [`${path}: ${form ? `${key} is ` : ''}${advice}`] : [];
 }
 
 /** The label that took the place of a beta one, or the same label. */

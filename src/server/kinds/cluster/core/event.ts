@@ -89,6 +89,7 @@ export const event = defineKind(Event, {
 });
 
 export const newerEvent = defineKind(NewerEvent, {
+  strictFinalizers: true,
   createsOnUpdate: true,
   propagation: 'unsupported',
   storage: {

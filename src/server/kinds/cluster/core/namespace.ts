@@ -37,7 +37,8 @@ export const namespace = defineKind(Namespace, {
   validateCreate({ spec }, at) {
     for (const name of spec.finalizers ?? []) validateFinalizer(name, at.spec.finalizers);
   },
-  prepareDelete({ status }) {
+  prepareDelete({ metadata, status }) {
+    delete metadata.deletionGracePeriodSeconds;
     status.phase = 'Terminating';
   },
   isHeld: ({ spec }) => Boolean(spec.finalizers?.length),

@@ -7,7 +7,7 @@ import { age } from '../../columns.ts';
 import { requireOneOf } from '../../workloads/checks.ts';
 import { taintEffects } from '../../workloads/pod-spec/node-selection.ts';
 import { roundResources, validateResourceAmount } from '../../workloads/pod-spec/resources.ts';
-import { cidrWarnings, isOnePerFamily, validateCidr, warningsOfEach } from '../addresses.ts';
+import { cidrWarnings, isOnePerFamily, parseNetwork, validateCidr, warningsOfEach } from '../addresses.ts';
 import { joined, none, sortedSet, wide } from '../cells.ts';
 import { forbidChange, noRepeats } from '../rules.ts';
 
@@ -27,16 +27,22 @@ function validateTaints(taints: Taint[] | undefined, at: At): void {
   });
 }
 
-function validateNode({ spec, status }: Complete<Node>, at: At<Node>): void {
+function validateScheduling({ spec, status }: Complete<Node>, at: At<Node>): void {
   validateTaints(spec.taints, at.metadata.child('taints'));
   for (const side of ['capacity', 'allocatable'] as const) {
     for (const [name, amount] of Object.entries(status[side] ?? {}))
       validateResourceAmount(name, amount, at.status[side].child(name));
   }
-  at.metadata.child('nodeSwapStatus.capacity').positive(status.nodeInfo.swap?.capacity);
+}
 
+function validateNode(object: Complete<Node>, at: At<Node>): void {
+  const { spec, status } = object;
+  validateScheduling(object, at);
+  at.metadata.child('nodeSwapStatus.capacity').positive(status.nodeInfo.swap?.capacity);
   const { podCIDRs = [] } = spec;
   at.spec.podCIDRs.each(podCIDRs, validateCidr);
+  if (podCIDRs.length > 1 && !podCIDRs.every(parseNetwork))
+    at.spec.podCIDRs.report('InternalError', 'Internal error: cannot tell the families of invalid CIDRs');
   if (!isOnePerFamily(podCIDRs))
     at.spec.podCIDRs.invalid(podCIDRs, 'may specify no more than one CIDR for each IP family');
 }
@@ -92,7 +98,7 @@ export const node = defineKind(Node, {
         delete status.config;
       },
       validate(object, old, at) {
-        validateNode(object, at);
+        validateScheduling(object, at);
         validateNodeUpdate(object, old, at);
       },
     },

@@ -4,10 +4,11 @@ import type {
   DeviceClaim,
   DeviceConstraint,
   DeviceRequest,
+  DeviceToleration,
   ExactDeviceRequest,
   ResourceClaimSpec,
 } from '../../../../api/generated/resource-v1.ts';
-import { dnsLabel, dnsSubdomain } from '../../../../api/names.ts';
+import { dnsLabel, dnsSubdomain, labelKey, labelValue } from '../../../../api/names.ts';
 import type { Call } from '../../../call.ts';
 import type { At } from '../../../validation/field-path.ts';
 import { requireName } from '../../workloads/checks.ts';
@@ -34,19 +35,16 @@ export function defaultDeviceClaim(spec: ResourceClaimSpec | undefined): void {
   }
 }
 
-/** Device taints and consumable capacity are off by default. */
+/** Consumable capacity is off by default. So are device taints, but tolerations stay. */
 export function dropGatedClaimFields(spec: ResourceClaimSpec | undefined): void {
-  for (const request of alternativesOf(spec)) {
-    delete request.tolerations;
-    delete request.capacity;
-  }
+  for (const request of alternativesOf(spec)) delete request.capacity;
   for (const constraint of spec?.devices?.constraints ?? []) delete constraint.distinctAttribute;
 }
 
 /** A name is a request's, or `request/alternative`. */
-export function validateRequestName(name: string, { requests = [] }: DeviceClaim, at: At): void {
+export function validateRequestName(name: string, { requests }: DeviceClaim, at: At): void {
   const parts = name.split('/');
-  const request = requests.find((other) => other.name === parts[0]);
+  const request = requests?.find((other) => other.name === parts[0]);
   if (parts.length <= 2) for (const part of parts) at.follows(part, dnsLabel);
   const isKnown =
     parts.length === 1 ? request : request?.firstAvailable?.some((other) => name === `${parts[0]}/${other.name}`);
@@ -76,10 +74,19 @@ export function validateRequestedAccess({ devices }: ResourceClaimSpec, at: At, 
   validateAdminAccess(asks, at.child('spec.devices.requests'), call);
 }
 
+function validateToleration({ key, operator, value, effect }: DeviceToleration, at: At<DeviceToleration>): void {
+  at.key.follows(key, labelKey);
+  at.operator.oneOf(operator, ['Equal', 'Exists']);
+  if (operator === 'Equal') at.value.follows(value, labelValue);
+  if (operator === 'Exists' && value) at.value.invalid(value, 'must be empty for operator `Exists`');
+  at.effect.oneOf(effect, ['NoExecute', 'NoSchedule']);
+}
+
 async function validateAlternative(request: ExactDeviceRequest, at: At<ExactDeviceRequest>): Promise<void> {
   const { allocationMode: mode, count } = request;
   requireName(request.deviceClassName, dnsSubdomain, at.deviceClassName);
   await validateSelectors(request.selectors, at.selectors);
+  at.tolerations.each(request.tolerations, validateToleration);
   at.allocationMode.oneOf(mode, ['All', 'ExactCount']);
   if (mode === 'ExactCount') at.count.positive(count);
   if (mode === 'All' && count) at.count.invalid(count, "must not be specified when allocationMode is 'All'");
@@ -110,7 +117,8 @@ function validateConstraint({ matchAttribute: name }: DeviceConstraint, at: At<D
 }
 
 export async function validateDeviceClaim(claim: DeviceClaim = {}, at: At<DeviceClaim>): Promise<void> {
-  const { requests = [], constraints, config } = claim;
+  const { constraints, config } = claim;
+  const requests = claim.requests ?? [];
   validateNames(requests, maxListItems, at.requests);
   for (const [index, request] of requests.entries()) await validateRequest(request, at.requests.item(index));
   limitItems(constraints, at.constraints, maxListItems);

@@ -89,7 +89,6 @@ function dropGatedFields({ allocation, devices = [] }: ResourceClaimStatus): voi
 }
 
 export const claimStatus: Part<ResourceClaim> = {
-  unowned: ['metadata', 'spec'],
   prepare(claim, old) {
     const { status } = claim;
     restoreMetadata(claim, old);

@@ -29,7 +29,7 @@ export function validatePoolName(name: string, at: At): void {
 function validateIdentifier(text: string, at: At): void {
   limitBytes(text, at, 32);
   if (!/^[A-Za-z_]\w*$/.test(text))
-    at.wrongType(
+    at.invalid(
       text,
       "a valid C identifier must start with alphabetic character or '_', followed by a string of alphanumeric characters or '_'",
     );

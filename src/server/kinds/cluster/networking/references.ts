@@ -4,7 +4,7 @@ import type { At } from '../../../validation/field-path.ts';
 import { requireName } from '../../workloads/checks.ts';
 
 export function validateReference(reference: TypedLocalObjectReference, at: At<TypedLocalObjectReference>): void {
-  at.apiGroup.follows(reference.apiGroup, dnsSubdomain);
+  at.apiGroup.follows(reference.apiGroup ?? undefined, dnsSubdomain);
   requireName(reference.kind, pathSegment, at.kind);
   requireName(reference.name, pathSegment, at.name);
 }

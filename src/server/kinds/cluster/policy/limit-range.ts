@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { LimitRange, type LimitRangeItem } from '../../../../api/generated/core-v1.ts';
 import { labelKey, type NameRule } from '../../../../api/names.ts';
 import { compareQuantities, millisOf } from '../../../../api/quantity.ts';
@@ -10,6 +11,7 @@ import {
   resourceName,
   roundResources,
 } from '../../workloads/pod-spec/resources.ts';
+import { createdAt } from '../cells.ts';
 import { noRepeats } from '../rules.ts';
 
 const bounds = ['max', 'min', 'default', 'defaultRequest', 'maxLimitRequestRatio'] as const;
@@ -79,6 +81,9 @@ export const limitRange = defineKind(LimitRange, {
       for (const bound of bounds) roundResources(limit[bound]);
     }
   },
+  prepareCreate({ metadata }) {
+    metadata.name ??= randomUUID();
+  },
   validate({ spec }, at) {
     const uniqueType = noRepeats();
     at.spec.limits.each(spec.limits, (limit, at) => {
@@ -86,5 +91,5 @@ export const limitRange = defineKind(LimitRange, {
       validateLimit(limit, at);
     });
   },
-  columns: { 'Created At': { type: 'date', cell: ({ metadata }) => metadata.creationTimestamp } },
+  columns: { 'Created At': createdAt() },
 });

@@ -61,8 +61,10 @@ export const priorityLevel = defineKind(PriorityLevelConfiguration, {
   strictFinalizers: true,
   defaults({ spec }) {
     spec.exempt &&= { nominalConcurrencyShares: 0, lendablePercent: 0, ...spec.exempt };
-    spec.limited &&= { nominalConcurrencyShares: 30, lendablePercent: 0, ...spec.limited };
-    const queuing = spec.limited?.limitResponse.queuing;
+    if (!spec.limited) return;
+    spec.limited.nominalConcurrencyShares ??= 30;
+    spec.limited.lendablePercent ??= 0;
+    const queuing = spec.limited.limitResponse.queuing;
     if (!queuing) return;
     queuing.queues ||= 64;
     queuing.handSize ||= 8;

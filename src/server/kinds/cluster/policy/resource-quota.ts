@@ -2,7 +2,6 @@ import { ResourceQuota, type ResourceQuotaSpec, type ResourceQuotaStatus } from 
 import type { Shared } from '../../../../api/kind.ts';
 import type { NameRule } from '../../../../api/names.ts';
 import type { ResourceList } from '../../../../api/pods.ts';
-import { compareQuantities } from '../../../../api/quantity.ts';
 import { equal, getOwn } from '../../../../base/json.ts';
 import { defineKind } from '../../../strategy.ts';
 import type { At } from '../../../validation/field-path.ts';
@@ -69,16 +68,6 @@ function validateStatus({ hard, used }: ResourceQuotaStatus, at: At<ResourceQuot
   validateAmounts(used, at.used);
 }
 
-function requestWarnings(hard: ResourceList): string[] {
-  return ['cpu', 'memory', 'storage', 'ephemeral-storage'].flatMap((name) => {
-    const request = !hard[`requests.${name}`] && podResources.includes(name) ? name : `requests.${name}`;
-    const limit = `limits.${name}`;
-    return hard[request] && hard[limit] && compareQuantities(hard[request], hard[limit]) > 0
-      ? [`ResourceQuota ${request} (${hard[request]}) should be less than ${limit} (${hard[limit]})`]
-      : [];
-  });
-}
-
 function usageCell({ status: { hard = {}, used } }: Shared<ResourceQuota>, ofLimits: boolean): string {
   return sortedSet(Object.keys(hard))
     .filter((name) => name.startsWith('limits.') === ofLimits)
@@ -99,7 +88,6 @@ export const resourceQuota = defineKind(ResourceQuota, {
     if (!equal(sortedSet(scopes), sortedSet(old.spec.scopes ?? [])))
       at.spec.scopes.invalid(scopes, 'field is immutable');
   },
-  warnings: ({ spec }, old) => (old ? [] : requestWarnings(spec.hard ?? {})),
   parts: { status: { validate: ({ status }, _, at) => validateStatus(status, at.status) } },
   columns: { Request: (quota) => usageCell(quota, false), Limit: (quota) => usageCell(quota, true), Age: age },
 });

@@ -15,7 +15,7 @@ export const runtimeClass = defineKind(RuntimeClass, {
     at.handler.follows(handler, dnsLabel);
     validateRequirements({ limits: overhead?.podFixed }, at.child('overhead'));
     validateLabels(scheduling?.nodeSelector, at.scheduling.nodeSelector);
-    validateTolerations(scheduling?.tolerations, at.scheduling.tolerations);
+    validateTolerations(scheduling?.tolerations, at.scheduling.tolerations.child('tolerations'));
     const unique = noRepeats();
     at.scheduling.tolerations.each(scheduling?.tolerations, ({ key, operator, value, effect }, at) =>
       unique({ key, operator, value, effect }, at),

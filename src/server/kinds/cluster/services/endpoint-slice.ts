@@ -74,8 +74,8 @@ export const endpointSlice = defineKind(EndpointSlice, {
     validatePorts(ports, at.ports);
   },
   validateUpdate: ({ addressType }, old, at) => at.addressType.unchanged(addressType, old.addressType),
-  warnings: ({ addressType, endpoints }) =>
-    addressType === 'FQDN'
+  warnings: ({ addressType, endpoints }, old) =>
+    addressType === 'FQDN' && !old
       ? ['spec.addressType: FQDN endpoints are deprecated']
       : warningsOfEach('endpoints', endpoints, (path, { addresses }) =>
           warningsOfEach(`${path}.addresses`, addresses, ipWarnings),

@@ -2,23 +2,29 @@ import { ServiceCIDR } from '../../../../api/generated/networking-v1.ts';
 import { defineKind } from '../../../strategy.ts';
 import type { At } from '../../../validation/field-path.ts';
 import { age } from '../../columns.ts';
-import { isOnePerFamily, validateCanonicalCidr } from '../addresses.ts';
+import { isOnePerFamily, parseNetwork, validateCanonicalCidr } from '../addresses.ts';
 import { joined } from '../cells.ts';
+import { restoreMetadata } from '../rules.ts';
 
 function validateCidrs(cidrs: string[], at: At): void {
   if (!at.present(cidrs, 'at least one CIDR required')) return;
   if (cidrs.length > 2) return at.invalid(cidrs, 'may only hold up to 2 values');
   at.each(cidrs, (cidr, at) => validateCanonicalCidr(cidr, at));
-  if (!isOnePerFamily(cidrs)) at.invalid(cidrs, 'may specify no more than one IP for each IP family');
+  if (cidrs.every(parseNetwork) && !isOnePerFamily(cidrs))
+    at.invalid(cidrs, 'may specify no more than one IP for each IP family');
 }
 
 export const serviceCidr = defineKind(ServiceCIDR, {
   strictFinalizers: true,
-  validate: ({ spec }, at) => validateCidrs(spec.cidrs ?? [], at.spec.cidrs),
+  keepsStatusOnCreate: true,
+  unowned: [],
+  validateCreate: ({ spec }, at) => validateCidrs(spec.cidrs ?? [], at.spec.cidrs),
   // The one change allowed is a second range, of the other family.
   validateUpdate({ spec: { cidrs = [] } }, { spec: { cidrs: old = [] } }, at) {
     if (cidrs.length < old.length || cidrs.length > 2) at.spec.cidrs.unchanged(cidrs, old);
     else at.spec.cidrs.each(old, (cidr, at, index) => at.unchanged(cidrs[index], cidr));
+    if (old.length === 1 && cidrs.length === 2) validateCidrs(cidrs, at.spec.cidrs);
   },
+  parts: { status: { prepare: restoreMetadata } },
   columns: { CIDRs: ({ spec }) => joined(spec.cidrs), Age: age },
 });

@@ -1,4 +1,4 @@
-import { Service } from '../../../../api/generated/core-v1.ts';
+import { Service, type ServiceSpec } from '../../../../api/generated/core-v1.ts';
 import type { Complete, Shared } from '../../../../api/kind.ts';
 import { dns1035Label } from '../../../../api/names.ts';
 import { defineKind } from '../../../strategy.ts';
@@ -9,7 +9,7 @@ import { loadBalancerAddresses, loadBalancerWarnings, validateLoadBalancerStatus
 import { reserveForService } from './reserve.ts';
 import { hasClusterIp, isExposed, isLoadBalancer } from './traits.ts';
 import { dropLeftovers, followClusterIp, keepAllocations } from './updates.ts';
-import { serviceWarnings, validateService, validateServiceUpdate } from './validation.ts';
+import { serviceWarnings, trafficPolicies, validateService, validateServiceUpdate } from './validation.ts';
 
 function defaultService({ spec, status }: Complete<Service>): void {
   spec.type ??= 'ClusterIP';
@@ -23,10 +23,15 @@ function defaultService({ spec, status }: Complete<Service>): void {
   }
   if (isExposed(spec)) spec.externalTrafficPolicy ??= 'Cluster';
   if (hasClusterIp(spec)) spec.internalTrafficPolicy ??= 'Cluster';
-  else delete spec.internalTrafficPolicy;
   if (!isLoadBalancer(spec)) return;
   spec.allocateLoadBalancerNodePorts ??= true;
   for (const ingress of status.loadBalancer?.ingress ?? []) if (ingress.ip) ingress.ipMode ??= 'VIP';
+}
+
+/** A value that is not a policy at all stays, for validation to refuse. */
+function dropUnusedPolicy(spec: ServiceSpec): void {
+  if (!hasClusterIp(spec) && trafficPolicies.includes(spec.internalTrafficPolicy ?? ''))
+    delete spec.internalTrafficPolicy;
 }
 
 function externalIpCell({ spec, status }: Shared<Service>): string {
@@ -41,11 +46,15 @@ export const service = defineKind(Service, {
   createsOnUpdate: true,
   returnsDeleted: true,
   defaults: defaultService,
-  prepareCreate: ({ spec }) => followClusterIp(spec),
+  prepareCreate({ spec }) {
+    followClusterIp(spec);
+    dropUnusedPolicy(spec);
+  },
   prepareUpdate(object, old) {
     keepAllocations(object.spec, old.spec);
     followClusterIp(object.spec, old.spec);
     dropLeftovers(object.spec, old.spec);
+    dropUnusedPolicy(object.spec);
     if (!isLoadBalancer(object.spec)) object.status = { ...object.status, loadBalancer: {} };
   },
   reserve: reserveForService,

@@ -12,7 +12,7 @@ import { hasHealthCheck, isExposed, isHeadless, isLoadBalancer, mayHaveNodePorts
 const topologyMode = 'service.kubernetes.io/topology-mode';
 const topologyHints = 'service.kubernetes.io/topology-aware-hints';
 const sourceRanges = 'service.beta.kubernetes.io/load-balancer-source-ranges';
-const trafficPolicies = ['Cluster', 'Local'];
+export const trafficPolicies = ['Cluster', 'Local'];
 const onlyForLoadBalancers = "may only be used when `type` is 'LoadBalancer'";
 
 function validateType(spec: Spec, at: At<ServiceSpec>): void {
@@ -57,6 +57,7 @@ function validateTraffic(spec: Spec, at: At<ServiceSpec>): void {
     const detail = "may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'";
     at.healthCheckNodePort.invalid(healthPort, detail);
   }
+  if (hasHealthCheck(spec)) validatePort(healthPort, at.healthCheckNodePort);
   at.internalTrafficPolicy.oneOf(spec.internalTrafficPolicy, trafficPolicies);
   at.trafficDistribution.oneOf(spec.trafficDistribution, ['PreferClose', 'PreferSameZone', 'PreferSameNode']);
 }

@@ -32,12 +32,12 @@ const resizeStates = [
 /** `dataSource` alone has always ignored all but claims and snapshots. Each of the two fields fills in the other. */
 function alignDataSources(spec: Spec, old: Frozen<Spec> = {}): void {
   // Sources in other namespaces are off by default.
-  if (spec.dataSourceRef?.namespace) delete spec.dataSourceRef;
+  if (spec.dataSourceRef?.namespace && !old.dataSourceRef) delete spec.dataSourceRef;
   const source = `${spec.dataSource?.apiGroup ?? ''}/${spec.dataSource?.kind}`;
   const isKnown = source === '/PersistentVolumeClaim' || source === 'snapshot.storage.k8s.io/VolumeSnapshot';
   if (!isKnown && !spec.dataSourceRef && !old.dataSource) delete spec.dataSource;
   spec.dataSourceRef ??= clone(spec.dataSource);
-  if (!spec.dataSourceRef) return;
+  if (!spec.dataSourceRef || spec.dataSourceRef.namespace) return;
   const { apiGroup, kind, name } = spec.dataSourceRef;
   spec.dataSource ??= { apiGroup, kind, name };
 }

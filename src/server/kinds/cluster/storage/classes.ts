@@ -23,6 +23,8 @@ function validateParameters(parameters: Record<string, string> | undefined, at: 
 function validateTopologies(terms: TopologySelectorTerm[] | undefined, at: At): void {
   const uniqueTerm = noRepeats();
   at.each(terms, ({ matchLabelExpressions: expressions = [] }, { matchLabelExpressions: at }) => {
+    // Kubernetes takes an empty term for a repeat.
+    if (expressions.length === 0) at.duplicate('');
     const uniqueKey = noRepeats();
     at.each(expressions, ({ key, values }, at) => {
       at.values.present(values);

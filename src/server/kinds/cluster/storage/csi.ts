@@ -14,7 +14,7 @@ import { age } from '../../columns.ts';
 import { validateResourceAmount } from '../../workloads/pod-spec/resources.ts';
 import { validateCsiDriverName } from '../../workloads/pod-spec/storage-sources.ts';
 import { warningsOfEach } from '../addresses.ts';
-import { joined, unset } from '../cells.ts';
+import { createdAt, joined, unset } from '../cells.ts';
 import { deprecatedLabelWarnings } from '../node-labels.ts';
 import { noRepeats, unchangedFields } from '../rules.ts';
 
@@ -76,7 +76,7 @@ function validateNodeDriver({ name, nodeID, allocatable, topologyKeys }: CSINode
   const uniqueKey = noRepeats();
   for (const key of topologyKeys ?? []) {
     at.present(key);
-    uniqueKey(key, at.topologyKeys);
+    uniqueKey(key, at);
     at.follows(key, labelKey);
   }
 }
@@ -95,7 +95,7 @@ export const csiNode = defineKind(CSINode, {
   validateUpdate({ spec }, old, at) {
     for (const driver of spec.drivers ?? []) {
       const former = old.spec.drivers?.find(({ name }) => name === driver.name);
-      if (former) at.child('CSINodeDriver').unchanged(driver, former);
+      if (former) at.spec.drivers.unchanged(driver, former);
     }
   },
   columns: { Drivers: { type: 'integer', cell: ({ spec }) => spec.drivers?.length ?? 0 }, Age: age },
@@ -112,14 +112,11 @@ export const csiStorageCapacity = defineKind(CSIStorageCapacity, {
   validateUpdate: (object, old, at) => unchangedFields(object, old, at, ['nodeTopology', 'storageClassName']),
   warnings: ({ nodeTopology }) => [
     ...warningsOfEach('nodeTopology.matchExpressions', nodeTopology?.matchExpressions, (path, { key }) =>
-      deprecatedLabelWarnings(`${path}.key`, key),
+      deprecatedLabelWarnings(`${path}.key`, key, 'named'),
     ),
     ...Object.keys(nodeTopology?.matchLabels ?? {}).flatMap((key) =>
       deprecatedLabelWarnings(`nodeTopology.matchLabels.${key}`, key),
     ),
   ],
-  columns: {
-    StorageClassName: ({ storageClassName }) => storageClassName,
-    Capacity: ({ capacity }) => capacity ?? unset,
-  },
+  columns: { 'Created At': createdAt() },
 });

@@ -56,10 +56,12 @@ function warnings({ metadata, spec }: Complete<PersistentVolume>): string[] {
       'spec.persistentVolumeReclaimPolicy: The Recycle reclaim policy is deprecated. Instead, the recommended approach is to use dynamic provisioning.',
     ...warningsOfEach('spec.nodeAffinity.required.nodeSelectorTerms', terms, (path, { matchExpressions }) =>
       warningsOfEach(`${path}.matchExpressions`, matchExpressions, (path, { key }) =>
-        deprecatedLabelWarnings(`${path}.key`, key),
+        deprecatedLabelWarnings(`${path}.key`, key, 'named'),
       ),
     ),
-    ...retiredSources.map((name) => spec[name] && `spec.${name}: ${formerVolumes[name]}`),
+    ...retiredSources.map(
+      (name) => spec[name] && `spec.${name === 'storageos' ? 'storageOS' : name}: ${formerVolumes[name]}`,
+    ),
   ].filter((warning) => typeof warning === 'string');
 }
 
@@ -75,7 +77,15 @@ export const persistentVolume = defineKind(PersistentVolume, {
   prepareCreate(object, { server }) {
     object.status = { phase: 'Pending', lastPhaseTransitionTime: timestamp(server.clock.now()) };
   },
-  validate: ({ spec }, at) => validateVolumeSpec(spec, at.spec),
+  validate({ metadata, spec }, at) {
+    validateVolumeSpec(spec, at.spec);
+    const { initiatorName, targetPortal } = spec.iscsi ?? {};
+    if (initiatorName !== undefined && `${metadata.name}:${targetPortal}`.length > 64) {
+      const detail =
+        'Total length of <volume name>:<iscsi.targetPortal> must be under 64 characters if iscsi.initiatorName is specified.';
+      at.spec.iscsi.child('targetportal').invalid(targetPortal, detail);
+    }
+  },
   validateUpdate,
   warnings,
   parts: {

@@ -56,7 +56,7 @@ export const volumeAttachment = defineKind(VolumeAttachment, {
     },
   },
   columns: {
-    Attacher: ({ spec }) => spec.attacher,
+    Attacher: { format: 'name', cell: ({ spec }) => spec.attacher },
     PV: ({ spec }) => spec.source?.persistentVolumeName ?? '',
     Node: ({ spec }) => spec.nodeName,
     Attached: { type: 'boolean', cell: ({ status }) => status.attached },

@@ -1,0 +1,53 @@
+import type { UntypedObject } from '../../src/api/kind.ts';
+import { groupBy } from '../../src/base/collections.ts';
+import { pinnaceCommand, startClusterProcess, upstreamCommand } from '../lib/cluster-process.ts';
+import { inParallel } from '../lib/until.ts';
+import { builtInVersions, catalogKey, compareDiscovery, prepareCatalog } from './catalog.ts';
+import { Comparison, type Part, parts as allParts } from './comparison.ts';
+import { seededRandom } from './mutations.ts';
+import { Trial } from './trial.ts';
+
+export interface ParityOptions {
+  readonly corpus: readonly UntypedObject[];
+  /** Runs the server to judge, without controllers. It is Pinnace if left out. */
+  readonly command?: string;
+  readonly kinds?: readonly string[];
+  readonly parts?: readonly Part[];
+  readonly seed?: number;
+  readonly exhaustive?: boolean;
+  /** The texts of warnings must agree too. */
+  readonly warnings?: boolean;
+}
+
+async function runTrials(comparison: Comparison, options: ParityOptions): Promise<void> {
+  const { corpus, kinds, parts = allParts, seed = 1, exhaustive = false } = options;
+  const builtIn = await builtInVersions(comparison);
+  if (parts.includes('discovery')) for (const apiVersion of builtIn) await compareDiscovery(comparison, apiVersion);
+  const catalog = await prepareCatalog(comparison, builtIn, corpus);
+
+  const trials = corpus.flatMap((manifest, index) => {
+    const served = catalog.get(catalogKey(manifest));
+    if (!served || kinds?.includes(manifest.kind) === false) return [];
+    const random = seededRandom(seed * 100_003 + index);
+    const trial = new Trial(comparison, manifest, served, { namespace: `case-${index}`, parts, exhaustive, random });
+    return { trial, lane: served.namespaced ? index : `${served.name}/${manifest.metadata?.name}` };
+  });
+  // Manifests that name the same object take turns, so that both servers see them in one order.
+  const lanes = [...groupBy(trials, ({ lane }) => lane).values()];
+  await inParallel(8, lanes.length, async (index) => {
+    for (const { trial } of lanes[index] ?? []) await trial.run();
+  });
+}
+
+/** Starts real Kubernetes and the server to judge, and sends both the same requests. */
+export async function checkParity(options: ParityOptions): Promise<Comparison> {
+  const { command = pinnaceCommand('--runtime none --controllers none') } = options;
+  const [real, ours] = await Promise.all([startClusterProcess(upstreamCommand('api')), startClusterProcess(command)]);
+  try {
+    const comparison = new Comparison(real.http, ours.http, options);
+    await runTrials(comparison, options);
+    return comparison;
+  } finally {
+    await Promise.all([real.stop({ how: 'SIGKILL' }), ours.stop()]);
+  }
+}

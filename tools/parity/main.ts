@@ -1,0 +1,45 @@
+import { Command, Option } from 'commander';
+import { checkParity } from './check-parity.ts';
+import { type Part, parts } from './comparison.ts';
+import { ownCorpus, readCorpus } from './corpus.ts';
+
+interface Flags {
+  corpus: string;
+  kind?: string[];
+  only?: Part[];
+  seed: number;
+  exhaustive?: boolean;
+  warnings?: boolean;
+  show: number;
+  need: number;
+  command?: string;
+}
+
+const flags = new Command('npm run parity --')
+  .description('Sends the same requests to Pinnace and to real Kubernetes 1.34, and lists the answers that differ.')
+  .option('--corpus <folder>', 'YAML manifests to send', ownCorpus)
+  .option('--kind <kinds...>', 'only the manifests of these kinds')
+  .addOption(new Option('--only <parts...>', 'only these checks').choices(parts))
+  .option('--seed <number>', 'another seed makes other mutations', Number, 1)
+  .option('--exhaustive', 'make every mutation of every field')
+  .option('--warnings', 'compare the texts of warnings too')
+  .option('--show <count>', 'differences to print', Number, 20)
+  .option('--need <percent>', 'fail if a check agrees less than this', Number, 100)
+  .option('--command <command>', 'judge another server, which runs in the foreground and writes $DIR/kubeconfig')
+  .parse()
+  .opts<Flags>();
+
+const { scores, differences } = await checkParity({
+  ...flags,
+  corpus: readCorpus(flags.corpus),
+  kinds: flags.kind,
+  parts: flags.only,
+});
+for (const difference of differences.toSorted().slice(0, flags.show)) console.log(difference);
+const rows = [...scores].map(([part, score]) => ({
+  part,
+  ...score,
+  percent: Math.floor((score.agree / score.of) * 1000) / 10,
+}));
+console.table(rows);
+process.exitCode = rows.length > 0 && rows.every(({ percent }) => percent >= flags.need) ? 0 : 1;
