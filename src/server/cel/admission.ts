@@ -2,10 +2,10 @@
 import type { MatchCondition } from '../../api/generated/admissionregistration-v1.ts';
 import type { Frozen } from '../../base/json.ts';
 import type { Call } from '../call.ts';
-import { Budget } from './budget.ts';
+import { Budget, CostExceeded } from './budget.ts';
 import { fromJson } from './json-values.ts';
 import { authorizerTypes, authorizerValues } from './library/authorizer.ts';
-import { type Activation, compile, type Outcome, type Program, type Refusal, requireType } from './program.ts';
+import { type Activation, compile, type Outcome, type Compiled, requireType } from './program.ts';
 import { dyn, formatType, objectType, type Type, typeNamed } from './types.ts';
 import { CelError } from './values.ts';
 
@@ -73,7 +73,7 @@ export const requestVariables: Declarations = {
 };
 export const conditionVariables: Declarations = { ...requestVariables, ...authorizerTypes };
 
-export function compileAs(source: string, variables: Declarations, ...allowed: string[]): Program | Refusal {
+export function compileAs(source: string, variables: Declarations, ...allowed: string[]): Compiled {
   const wanted = allowed.length === 1 ? allowed[0] : `one of [${allowed.join(' ')}]`;
   return requireType(
     compile(source, variables),
@@ -96,15 +96,15 @@ export function activationOf(review: Review, { server, user, resource, subresour
 }
 
 /** An error names its expression. */
-export function runNamed(compiled: Program | Refusal, activation: Activation, budget: Budget): Outcome {
+export function runNamed(compiled: Compiled, activation: Activation, budget: Budget): Outcome {
   if (compiled.is === 'refusal') return new CelError(`compilation error: ${compiled.problem}`);
   const outcome = compiled.run(activation, budget);
-  if (!(outcome instanceof Error) || ('isOutOfBudget' in outcome && outcome.isOutOfBudget)) return outcome;
+  if (!(outcome instanceof Error) || (outcome instanceof CostExceeded && outcome.isOutOfBudget)) return outcome;
   return new CelError(`expression '${compiled.source}' resulted in error: ${outcome.message}`);
 }
 
 /** One false condition outvotes the errors of others. */
-export function allHold(conditions: readonly (Program | Refusal)[], activation: Activation): boolean | Error {
+export function allHold(conditions: readonly Compiled[], activation: Activation): boolean | Error {
   const budget = new Budget(conditionBudget);
   const outcomes = conditions.map((condition) => runNamed(condition, activation, budget));
   if (outcomes.includes(false)) return false;
@@ -115,6 +115,6 @@ export function allHold(conditions: readonly (Program | Refusal)[], activation: 
 export function compileConditions(
   conditions: Frozen<MatchCondition[]>,
   variables: Declarations = conditionVariables,
-): (Program | Refusal)[] {
+): Compiled[] {
   return conditions.map(({ expression }) => compileAs(expression, variables, 'bool'));
 }

@@ -5,7 +5,7 @@ import type { Frozen } from '../../base/json.ts';
 import type { Call } from '../call.ts';
 import type { FieldPath } from '../validation/field-path.ts';
 import type { Declarations, Review } from './admission.ts';
-import type { Program, Refusal } from './program.ts';
+import type { Compiled } from './program.ts';
 
 type Conditions = Frozen<MatchCondition[]>;
 
@@ -33,7 +33,7 @@ export async function validateMatchConditions(
   });
 }
 
-const compiledConditions = (): WeakMap<Conditions, (Program | Refusal)[]> => new WeakMap();
+const compiledConditions = (): WeakMap<Conditions, Compiled[]> => new WeakMap();
 
 /** Rejects if a condition fails and none is false. */
 export async function meetsConditions(

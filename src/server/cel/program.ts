@@ -16,7 +16,7 @@ export type Activation = Readonly<Record<string, Value | undefined>>;
 /** A failure is returned, not thrown. */
 export type Outcome = Value | CelError | CostExceeded;
 
-export interface Program {
+interface Program {
   readonly is: 'program';
   readonly source: string;
   readonly type: Type;
@@ -26,13 +26,15 @@ export interface Program {
   run(activation: Activation, budget: Budget): Outcome;
 }
 
-export interface Refusal {
+interface Refusal {
   readonly is: 'refusal';
   readonly problem: string;
 }
 
+export type Compiled = Program | Refusal;
+
 /** Parses an expression and checks its types. */
-export function compile(source: string, variables: Readonly<Record<string, Type>>): Program | Refusal {
+export function compile(source: string, variables: Readonly<Record<string, Type>>): Compiled {
   try {
     const root = parse(source, (name) => functions.has(name) || typeNames.has(name) || Object.hasOwn(variables, name));
     const { type, used } = check(root, functions, new Map(Object.entries(variables)));
@@ -60,10 +62,10 @@ export function compile(source: string, variables: Readonly<Record<string, Type>
 
 /** Refuses a program whose result is of none of these types. */
 export function requireType(
-  compiled: Program | Refusal,
+  compiled: Compiled,
   allowed: readonly string[],
   problem: (found: Type) => string,
-): Program | Refusal {
+): Compiled {
   if (compiled.is === 'refusal' || allowed.includes(compiled.type.name)) return compiled;
   return { is: 'refusal', problem: problem(compiled.type) };
 }

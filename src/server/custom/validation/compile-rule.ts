@@ -1,11 +1,11 @@
 import type { ValidationRule } from '../../../api/generated/apiextensions-v1.ts';
-import { compile, type Program, type Refusal, requireType } from '../../cel/program.ts';
+import { compile, type Compiled, requireType } from '../../cel/program.ts';
 import { type Type, typeNamed } from '../../cel/types.ts';
 import { memberOf, type Props } from '../props.ts';
 
 export interface CompiledRule extends Readonly<ValidationRule> {
-  readonly check: Program | Refusal;
-  readonly explain: Program | Refusal | undefined;
+  readonly check: Compiled;
+  readonly explain: Compiled | undefined;
 }
 
 export function compileRule(rule: ValidationRule, self: Type): CompiledRule {

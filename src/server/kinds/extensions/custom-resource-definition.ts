@@ -1,12 +1,12 @@
 import { withCondition } from '../../../api/conditions.ts';
 import { CustomResourceDefinition } from '../../../api/generated/apiextensions-v1.ts';
 import type { Complete } from '../../../api/kind.ts';
-import { clone } from '../../../base/json.ts';
 import { defineKind } from '../../strategy.ts';
 import { cleanUpFinalizer } from './definition/clean-up.ts';
 import { formatWarnings } from './definition/format-warnings.ts';
 import { validateNames } from './definition/names.ts';
 import { isEstablished } from './definition/status.ts';
+import { keepMetadata } from './status-metadata.ts';
 
 function noteStorageVersion({ spec, status }: Complete<CustomResourceDefinition>): void {
   const name = spec.versions?.find(({ storage }) => storage)?.name;
@@ -56,9 +56,7 @@ export const customResourceDefinition = defineKind(CustomResourceDefinition, {
 
   parts: {
     status: {
-      prepare(definition, old) {
-        definition.metadata = { ...clone(old.metadata), managedFields: definition.metadata.managedFields };
-      },
+      prepare: keepMetadata,
       validate: ({ status }, _, at) => validateNames(status.acceptedNames, at.status.acceptedNames),
       unowned: ['metadata', 'spec'],
     },

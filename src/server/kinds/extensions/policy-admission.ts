@@ -1,0 +1,26 @@
+import { ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding } from '../../../api/generated/admissionregistration-v1.ts';
+import type { AdmissionPlugin, AdmissionRequest } from '../../extension.ts';
+import type { Server } from '../../server.ts';
+import type { BoundPolicy } from './policy/enforce.ts';
+import { selectedAs } from './policy/match-resources.ts';
+
+/** A policy can block neither its own repair, nor the questions of who a caller is and what it may do. */
+function isExempt({ call: { resource } }: AdmissionRequest): boolean {
+  if (resource.group === 'admissionregistration.k8s.io') return resource.plural.startsWith('validatingadmissionpolic');
+  return resource.group === 'authentication.k8s.io' || resource.group === 'authorization.k8s.io';
+}
+
+export function admissionPolicies({ objects }: Server): AdmissionPlugin {
+  return {
+    validate(request) {
+      const bindings = objects.list(ValidatingAdmissionPolicyBinding);
+      if (bindings.length === 0 || isExempt(request)) return undefined;
+      const bound = bindings.flatMap((binding): BoundPolicy[] => {
+        const policy = objects.get(ValidatingAdmissionPolicy, binding.spec.policyName ?? '');
+        const seenAs = policy && selectedAs(policy.spec.matchConstraints, request);
+        return seenAs && selectedAs(binding.spec.matchResources, request) ? [{ policy, binding, seenAs }] : [];
+      });
+      return bound.length > 0 ? import('./policy/enforce.ts').then(({ enforce }) => enforce(bound, request)) : undefined;
+    },
+  };
+}

@@ -1,0 +1,72 @@
+import { type ApiError, apiError, forbidden } from '../../../../api/errors.ts';
+import type { ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding } from '../../../../api/generated/admissionregistration-v1.ts';
+import { Namespace } from '../../../../api/generated/core-v1.ts';
+import type { Shared } from '../../../../api/kind.ts';
+import { PinnaceError } from '../../../../base/errors.ts';
+import { activationOf } from '../../../cel/admission.ts';
+import { fromJson } from '../../../cel/json-values.ts';
+import type { AdmissionRequest } from '../../../extension.ts';
+import type { Resource } from '../../../registry.ts';
+import { reviewOf } from '../../../webhooks/review.ts';
+import { type CompiledPolicy, compilePolicy, type PolicySpec } from './compile.ts';
+import { judge, type Objection } from './judge.ts';
+import { findParams, paramResource, unknownParamKind } from './params.ts';
+
+/** A policy and a binding that both select a request. */
+export interface BoundPolicy {
+  readonly policy: Shared<ValidatingAdmissionPolicy>;
+  readonly binding: Shared<ValidatingAdmissionPolicyBinding>;
+  readonly seenAs: Resource;
+}
+
+const compiledPolicies = (): WeakMap<PolicySpec, CompiledPolicy> => new WeakMap();
+
+/** Sends every warning, and then throws the first denial. */
+export async function enforce(bound: readonly BoundPolicy[], request: AdmissionRequest): Promise<void> {
+  const denials: ApiError[] = [];
+  for (const each of bound) denials.push(...(await denialsOf(each, request)));
+  if (denials[0]) throw denials[0];
+}
+
+async function denialsOf(bound: BoundPolicy, request: AdmissionRequest): Promise<ApiError[]> {
+  const { policy, binding } = bound;
+  const { paramKind, failurePolicy } = policy.spec;
+  const { paramRef, validationActions: actions = [] } = binding.spec;
+  const { server, namespace } = request.call;
+  const policyName = `ValidatingAdmissionPolicy '${policy.metadata.name}'`;
+  const bothNames = `${policyName} with binding '${binding.metadata.name}'`;
+  const misconfigured = (subject: string, problem: string): ApiError[] =>
+    failurePolicy === 'Ignore' ? [] : [denial(request, subject, { message: `failed to configure ${problem}` })];
+
+  const resource = paramKind && paramResource(server, paramKind);
+  if (paramKind && !resource) return misconfigured(policyName, `policy: ${unknownParamKind(paramKind)}`);
+  let params: unknown[];
+  try {
+    params = resource && paramRef ? await findParams(server, resource, paramRef, namespace) : [null];
+  } catch (error) {
+    if (error instanceof PinnaceError) return misconfigured(bothNames, `binding: ${error.message}`);
+    throw error;
+  }
+
+  const objections = (await objectionsOf(bound, params, request)).filter(({ isError }) => !isError || failurePolicy !== 'Ignore');
+  if (actions.includes('Warn')) for (const { message } of objections) request.call.warn(`Validation failed for ${bothNames}: ${message}`);
+  return actions.includes('Deny') ? objections.map((objection) => denial(request, bothNames, objection)) : [];
+}
+
+async function objectionsOf({ policy: { spec }, seenAs }: BoundPolicy, params: unknown[], request: AdmissionRequest): Promise<Objection[]> {
+  const { call } = request;
+  const cache = call.server.part(compiledPolicies);
+  const compiled = cache.get(spec) ?? compilePolicy(spec);
+  cache.set(spec, compiled);
+  const activation = activationOf(await reviewOf(request, seenAs), call);
+  const namespace = fromJson(call.resource.namespaced ? call.server.objects.get(Namespace, call.namespace) : null);
+  return params.flatMap((param) => judge(compiled, { ...activation, params: fromJson(param) }, namespace));
+}
+
+/** It reads as Forbidden, whatever its reason. */
+function denial({ call, name }: AdmissionRequest, subject: string, objection: Omit<Objection, 'isError'>): ApiError {
+  const why = `${subject} denied request: ${objection.message}`;
+  const { message, details } = forbidden(call.resource, name, why, [{ message: why }]);
+  const { reason } = objection;
+  return apiError(reason === 'Forbidden' || reason === 'RequestEntityTooLarge' ? reason : 'Invalid', message, details);
+}

@@ -1,0 +1,59 @@
+import { type ParamRef, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding } from '../../../api/generated/admissionregistration-v1.ts';
+import { dnsSubdomain, pathSegment } from '../../../api/names.ts';
+import { formatSelector } from '../../../api/selectors.ts';
+import { equal, type Frozen } from '../../../base/json.ts';
+import { defineKind } from '../../strategy.ts';
+import type { At, FieldPath } from '../../validation/field-path.ts';
+import { validateLabelSelector } from '../../validation/selectors.ts';
+import { age } from '../columns.ts';
+import { noteUnique, requireName, requireOneOf } from '../workloads/checks.ts';
+import { defaultMatchResources, validateMatchResources } from './policy/match-resources.ts';
+import { requireReadAccess } from './policy/params.ts';
+
+function validateParamRef({ name, selector, parameterNotFoundAction }: ParamRef, at: At<ParamRef>): void {
+  at.name.follows(name, pathSegment);
+  validateLabelSelector(selector, at.selector);
+  if (name && selector) for (const field of [at.name, at.selector]) field.forbidden('name and selector are mutually exclusive');
+  if (!name && !selector) at.required('one of name or selector must be specified');
+  requireOneOf(parameterNotFoundAction, ['Deny', 'Allow'], at.parameterNotFoundAction);
+}
+
+function validateActions(actions: readonly string[] | undefined, at: FieldPath): void {
+  if (!at.present(actions, 'at least one validation action is required')) return;
+  const seen = new Set<string>();
+  at.each(actions, (action, at) => {
+    at.oneOf(action, ['Audit', 'Deny', 'Warn']);
+    noteUnique(action, seen, at);
+  });
+  if (seen.has('Deny') && seen.has('Warn')) at.invalid(actions, 'must not contain both Deny and Warn');
+}
+
+function describeParams(paramRef: Frozen<ParamRef> | undefined): string {
+  if (paramRef?.name) return `${paramRef.namespace ?? '*'}/${paramRef.name}`;
+  return paramRef?.selector ? formatSelector(paramRef.selector) : '<unset>';
+}
+
+export const validatingAdmissionPolicyBinding = defineKind(ValidatingAdmissionPolicyBinding, {
+  needsVersionToUpdate: true,
+  generation: ({ spec }) => spec,
+  defaults: ({ spec }) => defaultMatchResources(spec.matchResources),
+
+  validate({ spec }, at, old, call) {
+    const { policyName, paramRef } = spec;
+    requireName(policyName, dnsSubdomain, at.spec.policyName);
+    if (paramRef) validateParamRef(paramRef, at.spec.paramRef);
+    validateMatchResources(spec.matchResources, at.spec.matchResources);
+    validateActions(spec.validationActions, at.spec.validationActions);
+    if (at.causes.length > 0 || !paramRef || equal([policyName, paramRef], [old?.spec.policyName, old?.spec.paramRef])) return;
+    const policy = call.server.objects.get(ValidatingAdmissionPolicy, policyName ?? '');
+    requireReadAccess(call, policy?.spec.paramKind, paramRef, at.spec.paramRef);
+  },
+  warnings: ({ spec }) =>
+    spec.validationActions?.includes('Audit') ? ['spec.validationActions: Audit has no effect, because Pinnace keeps no audit log'] : [],
+
+  columns: {
+    PolicyName: ({ spec }) => spec.policyName,
+    ParamRef: ({ spec }) => describeParams(spec.paramRef),
+    Age: age,
+  },
+});
