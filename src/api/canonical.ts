@@ -179,8 +179,9 @@ function convertTime(text: string, type: 'time' | 'micro-time'): string {
   return text.length === 20 ? text : timestamp(ms);
 }
 
-/** The fields of a CustomResourceDefinition's schema that take a schema or something else. Go ignores other values. */
-function convertSchemaUnion(type: Schema['type'], value: unknown, walk: Walk): unknown {
+/** The fields of a definition's schema that take a schema or something else. Go ignores what is unknown in them. */
+function convertSchemaUnion(type: Schema['type'], value: unknown, { path }: Walk): unknown {
+  const walk: Walk = { path, unknownFields: undefined };
   const props = definitionSchema('apiextensions.v1.JSONSchemaProps');
   if (isObject(value)) return convertStruct(props, value, walk);
   if (type === 'schema-or-boolean') return convert({ type: 'boolean' }, value, walk);

@@ -1,4 +1,5 @@
 import type { AdmissionPlugin } from '../extension.ts';
+import { admissionPolicies } from '../kinds/extensions/policy-admission.ts';
 import type { Server } from '../server.ts';
 import { mutatingWebhooks } from '../webhooks/mutating.ts';
 import { validatingWebhooks } from '../webhooks/validating.ts';
@@ -34,5 +35,5 @@ const builtIn: readonly AdmissionPlugin[] = [
 
 /** In Kubernetes' order. All mutate in turn, and later all validate. */
 export function admissionChain(server: Server): AdmissionPlugin[] {
-  return [...builtIn, mutatingWebhooks(builtIn), validatingWebhooks, resourceQuota(server)];
+  return [...builtIn, mutatingWebhooks(builtIn), admissionPolicies(server), validatingWebhooks, resourceQuota(server)];
 }

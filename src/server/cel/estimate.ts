@@ -20,6 +20,7 @@ interface Scope {
 
 const unbounded = 2 ** 64;
 const scalars = new Set(['bool', 'int', 'uint', 'double', 'duration', 'timestamp']);
+const fixedSizeTypes = /^(net\.(IP|CIDR)|kubernetes\.(Quantity|Semver|NamedFormat))$/;
 const [listCost, mapCost] = [10, 30];
 /** What a loop costs beside its parts: once, and for each item. */
 const loopCosts: Readonly<Record<LoopKind, readonly [number, number]>> = {
@@ -44,7 +45,7 @@ export function estimateCost(root: Expression, self: Type): number {
 /** Of a value of which only the type's name is known. */
 function plainSize(type: Type = dyn): number {
   if (type.name === 'optional') return plainSize(parameterOf(type));
-  return scalars.has(type.name) ? 1 : unbounded;
+  return scalars.has(type.name) || fixedSizeTypes.test(type.name) ? 1 : unbounded;
 }
 
 const declaredSize = ({ type }: Expression): number => type?.maxSize ?? plainSize(type);

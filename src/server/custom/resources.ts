@@ -83,7 +83,6 @@ function strategyOf(server: Server, definition: Definition, version: Version): S
       status: {
         prepare: keepAllButStatus,
         validate: async (object, old, at, call) => (await validator()).validateStatus(object, old, at, call),
-        unowned: ['metadata', 'spec'],
       },
     },
     scale: subresources?.scale && scaleRuleOf(subresources.scale),

@@ -2,11 +2,11 @@ import { withCondition } from '../../../api/conditions.ts';
 import { CustomResourceDefinition } from '../../../api/generated/apiextensions-v1.ts';
 import type { Complete } from '../../../api/kind.ts';
 import { defineKind } from '../../strategy.ts';
+import { restoreMetadata } from '../cluster/rules.ts';
 import { cleanUpFinalizer } from './definition/clean-up.ts';
 import { formatWarnings } from './definition/format-warnings.ts';
 import { validateNames } from './definition/names.ts';
 import { isEstablished } from './definition/status.ts';
-import { keepMetadata } from './status-metadata.ts';
 
 function noteStorageVersion({ spec, status }: Complete<CustomResourceDefinition>): void {
   const name = spec.versions?.find(({ storage }) => storage)?.name;
@@ -56,9 +56,8 @@ export const customResourceDefinition = defineKind(CustomResourceDefinition, {
 
   parts: {
     status: {
-      prepare: keepMetadata,
+      prepare: (object, old) => restoreMetadata(object, old),
       validate: ({ status }, _, at) => validateNames(status.acceptedNames, at.status.acceptedNames),
-      unowned: ['metadata', 'spec'],
     },
   },
 });

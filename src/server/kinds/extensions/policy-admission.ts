@@ -1,4 +1,7 @@
-import { ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding } from '../../../api/generated/admissionregistration-v1.ts';
+import {
+  ValidatingAdmissionPolicy,
+  ValidatingAdmissionPolicyBinding,
+} from '../../../api/generated/admissionregistration-v1.ts';
 import type { AdmissionPlugin, AdmissionRequest } from '../../extension.ts';
 import type { Server } from '../../server.ts';
 import type { BoundPolicy } from './policy/enforce.ts';
@@ -20,7 +23,9 @@ export function admissionPolicies({ objects }: Server): AdmissionPlugin {
         const seenAs = policy && selectedAs(policy.spec.matchConstraints, request);
         return seenAs && selectedAs(binding.spec.matchResources, request) ? [{ policy, binding, seenAs }] : [];
       });
-      return bound.length > 0 ? import('./policy/enforce.ts').then(({ enforce }) => enforce(bound, request)) : undefined;
+      return bound.length > 0
+        ? import('./policy/enforce.ts').then(({ enforce }) => enforce(bound, request))
+        : undefined;
     },
   };
 }

@@ -1,4 +1,8 @@
-import { type ParamRef, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding } from '../../../api/generated/admissionregistration-v1.ts';
+import {
+  type ParamRef,
+  ValidatingAdmissionPolicy,
+  ValidatingAdmissionPolicyBinding,
+} from '../../../api/generated/admissionregistration-v1.ts';
 import { dnsSubdomain, pathSegment } from '../../../api/names.ts';
 import { formatSelector } from '../../../api/selectors.ts';
 import { equal, type Frozen } from '../../../base/json.ts';
@@ -13,7 +17,8 @@ import { requireReadAccess } from './policy/params.ts';
 function validateParamRef({ name, selector, parameterNotFoundAction }: ParamRef, at: At<ParamRef>): void {
   at.name.follows(name, pathSegment);
   validateLabelSelector(selector, at.selector);
-  if (name && selector) for (const field of [at.name, at.selector]) field.forbidden('name and selector are mutually exclusive');
+  if (name && selector)
+    for (const field of [at.name, at.selector]) field.forbidden('name and selector are mutually exclusive');
   if (!name && !selector) at.required('one of name or selector must be specified');
   requireOneOf(parameterNotFoundAction, ['Deny', 'Allow'], at.parameterNotFoundAction);
 }
@@ -44,12 +49,15 @@ export const validatingAdmissionPolicyBinding = defineKind(ValidatingAdmissionPo
     if (paramRef) validateParamRef(paramRef, at.spec.paramRef);
     validateMatchResources(spec.matchResources, at.spec.matchResources);
     validateActions(spec.validationActions, at.spec.validationActions);
-    if (at.causes.length > 0 || !paramRef || equal([policyName, paramRef], [old?.spec.policyName, old?.spec.paramRef])) return;
+    if (at.causes.length > 0 || !paramRef || equal([policyName, paramRef], [old?.spec.policyName, old?.spec.paramRef]))
+      return;
     const policy = call.server.objects.get(ValidatingAdmissionPolicy, policyName ?? '');
     requireReadAccess(call, policy?.spec.paramKind, paramRef, at.spec.paramRef);
   },
   warnings: ({ spec }) =>
-    spec.validationActions?.includes('Audit') ? ['spec.validationActions: Audit has no effect, because Pinnace keeps no audit log'] : [],
+    spec.validationActions?.includes('Audit')
+      ? ['spec.validationActions: Audit has no effect, because Pinnace keeps no audit log']
+      : [],
 
   columns: {
     PolicyName: ({ spec }) => spec.policyName,

@@ -1,11 +1,10 @@
 import { ValidatingAdmissionPolicy } from '../../../api/generated/admissionregistration-v1.ts';
 import { equal } from '../../../base/json.ts';
 import { defineKind } from '../../strategy.ts';
-import { validateConditions } from '../cluster/rules.ts';
+import { restoreMetadata, validateConditions } from '../cluster/rules.ts';
 import { age } from '../columns.ts';
 import { defaultMatchResources } from './policy/match-resources.ts';
 import { requireReadAccess } from './policy/params.ts';
-import { keepMetadata } from './status-metadata.ts';
 
 export const validatingAdmissionPolicy = defineKind(ValidatingAdmissionPolicy, {
   needsVersionToUpdate: true,
@@ -25,7 +24,7 @@ export const validatingAdmissionPolicy = defineKind(ValidatingAdmissionPolicy, {
 
   parts: {
     status: {
-      prepare: keepMetadata,
+      prepare: (object, old) => restoreMetadata(object, old),
       validate({ status }, _, at) {
         at.status.typeChecking.expressionWarnings.each(status.typeChecking?.expressionWarnings, (warning, at) => {
           at.fieldRef.present(warning.fieldRef.trim());

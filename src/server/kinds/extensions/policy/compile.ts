@@ -1,6 +1,12 @@
 import type { ValidatingAdmissionPolicySpec, Validation } from '../../../../api/generated/admissionregistration-v1.ts';
 import type { Frozen } from '../../../../base/json.ts';
-import { compileAs, compileConditions, conditionVariables, type Declarations, requestVariables } from '../../../cel/admission.ts';
+import {
+  compileAs,
+  compileConditions,
+  conditionVariables,
+  type Declarations,
+  requestVariables,
+} from '../../../cel/admission.ts';
 import { type Compiled, compile } from '../../../cel/program.ts';
 import { dyn, objectType, type Type } from '../../../cel/types.ts';
 
@@ -42,8 +48,12 @@ export function compilePolicy(spec: PolicySpec): CompiledPolicy {
     validations: (spec.validations ?? []).map((validation) => ({
       ...validation,
       check: compileAs(validation.expression, forChecks, 'bool'),
-      explain: validation.messageExpression ? compileAs(validation.messageExpression, forMessages, 'string') : undefined,
+      explain: validation.messageExpression
+        ? compileAs(validation.messageExpression, forMessages, 'string')
+        : undefined,
     })),
-    auditValues: (spec.auditAnnotations ?? []).map(({ valueExpression }) => compileAs(valueExpression, forChecks, 'string', 'null')),
+    auditValues: (spec.auditAnnotations ?? []).map(({ valueExpression }) =>
+      compileAs(valueExpression, forChecks, 'string', 'null'),
+    ),
   };
 }

@@ -1,5 +1,8 @@
 import { type ApiError, apiError, forbidden } from '../../../../api/errors.ts';
-import type { ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding } from '../../../../api/generated/admissionregistration-v1.ts';
+import type {
+  ValidatingAdmissionPolicy,
+  ValidatingAdmissionPolicyBinding,
+} from '../../../../api/generated/admissionregistration-v1.ts';
 import { Namespace } from '../../../../api/generated/core-v1.ts';
 import type { Shared } from '../../../../api/kind.ts';
 import { PinnaceError } from '../../../../base/errors.ts';
@@ -48,12 +51,19 @@ async function denialsOf(bound: BoundPolicy, request: AdmissionRequest): Promise
     throw error;
   }
 
-  const objections = (await objectionsOf(bound, params, request)).filter(({ isError }) => !isError || failurePolicy !== 'Ignore');
-  if (actions.includes('Warn')) for (const { message } of objections) request.call.warn(`Validation failed for ${bothNames}: ${message}`);
+  const objections = (await objectionsOf(bound, params, request)).filter(
+    ({ isError }) => !isError || failurePolicy !== 'Ignore',
+  );
+  if (actions.includes('Warn'))
+    for (const { message } of objections) request.call.warn(`Validation failed for ${bothNames}: ${message}`);
   return actions.includes('Deny') ? objections.map((objection) => denial(request, bothNames, objection)) : [];
 }
 
-async function objectionsOf({ policy: { spec }, seenAs }: BoundPolicy, params: unknown[], request: AdmissionRequest): Promise<Objection[]> {
+async function objectionsOf(
+  { policy: { spec }, seenAs }: BoundPolicy,
+  params: unknown[],
+  request: AdmissionRequest,
+): Promise<Objection[]> {
   const { call } = request;
   const cache = call.server.part(compiledPolicies);
   const compiled = cache.get(spec) ?? compilePolicy(spec);

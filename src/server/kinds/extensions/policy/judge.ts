@@ -29,10 +29,16 @@ export function judge(policy: CompiledPolicy, given: Activation, namespaceObject
     if (outcome instanceof Error) objections.push(errorObjection(outcome));
     else if (outcome !== true) {
       const explanation = usableMessage(explain && runNamed(explain, activation, budget));
-      objections.push({ message: explanation ?? message?.trim() ?? `failed expression: ${expression.trim()}`, reason, isError: false });
+      objections.push({
+        message: explanation ?? message?.trim() ?? `failed expression: ${expression.trim()}`,
+        reason,
+        isError: false,
+      });
     }
   }
-  const auditErrors = policy.auditValues.map((value) => runNamed(value, activation, budget)).filter((outcome) => outcome instanceof Error);
+  const auditErrors = policy.auditValues
+    .map((value) => runNamed(value, activation, budget))
+    .filter((outcome) => outcome instanceof Error);
   return [...objections, ...auditErrors.map(errorObjection)];
 }
 
@@ -64,6 +70,8 @@ class LazyVariables extends Mapping {
       this.#known.set(key, outcome);
     }
     const value = this.#known.get(key);
-    return value instanceof Error ? fail(`composited variable "${variable?.name}" fails to evaluate: ${value.message}`) : value;
+    return value instanceof Error
+      ? fail(`composited variable "${variable?.name}" fails to evaluate: ${value.message}`)
+      : value;
   }
 }

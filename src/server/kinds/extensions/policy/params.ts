@@ -25,7 +25,9 @@ export function requireReadAccess(
   const { group, version, plural } = (paramKind && paramResource(server, paramKind)) ?? anyResource;
   const attributes = { user, verb: 'get', path: '', group, version, plural, subresource: '', namespace, name };
   if (!server.authorize(attributes).allowed)
-    at.forbidden(`user "${user.username}" must have "get" permission on the parameters (${paramKind?.kind ?? 'of any kind'})`);
+    at.forbidden(
+      `user "${user.username}" must have "get" permission on the parameters (${paramKind?.kind ?? 'of any kind'})`,
+    );
 }
 
 export function unknownParamKind({ apiVersion = '', kind }: ParamKind): string {
@@ -47,7 +49,9 @@ export async function findParams(
     throw new PinnaceError('paramRef.namespace must not be provided for a cluster-scoped `paramKind`');
   const entries = store
     .list(resource.collection, place)
-    .filter(({ object: { metadata } }) => (selector ? matchesSelector(selector, metadata.labels) : metadata.name === name));
+    .filter(({ object: { metadata } }) =>
+      selector ? matchesSelector(selector, metadata.labels) : metadata.name === name,
+    );
   if (entries.length === 0 && parameterNotFoundAction === 'Deny')
     throw new PinnaceError('no params found for policy binding with `Deny` parameterNotFoundAction');
   return (await inVersion(resource, entries)).map(({ object }) => object);

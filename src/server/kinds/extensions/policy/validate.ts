@@ -1,4 +1,8 @@
-import type { ParamKind, ValidatingAdmissionPolicySpec, Validation } from '../../../../api/generated/admissionregistration-v1.ts';
+import type {
+  ParamKind,
+  ValidatingAdmissionPolicySpec,
+  Validation,
+} from '../../../../api/generated/admissionregistration-v1.ts';
 import { splitApiVersion } from '../../../../api/kind.ts';
 import { dns1035Label, dnsSubdomain, labelKey } from '../../../../api/names.ts';
 import { validateMatchConditions } from '../../../cel/index.ts';
@@ -13,7 +17,11 @@ import { validateMatchResources } from './match-resources.ts';
 const maxAuditAnnotations = 20;
 const maxAuditExpressionBytes = 5 * 1024;
 
-export async function validatePolicy(name: string, spec: PolicySpec, at: At<ValidatingAdmissionPolicySpec>): Promise<void> {
+export async function validatePolicy(
+  name: string,
+  spec: PolicySpec,
+  at: At<ValidatingAdmissionPolicySpec>,
+): Promise<void> {
   at.failurePolicy.oneOf(spec.failurePolicy, ['Fail', 'Ignore']);
   if (spec.paramKind) validateParamKind(spec.paramKind, at.paramKind);
   if (at.matchConstraints.present(spec.matchConstraints)) {
@@ -35,7 +43,10 @@ export async function validatePolicy(name: string, spec: PolicySpec, at: At<Vali
   at.validations.each(validations, validateValidation);
 
   if (auditValues.length > maxAuditAnnotations)
-    at.auditAnnotations.invalid(spec.auditAnnotations, `must not have more than ${maxAuditAnnotations} auditAnnotations`);
+    at.auditAnnotations.invalid(
+      spec.auditAnnotations,
+      `must not have more than ${maxAuditAnnotations} auditAnnotations`,
+    );
   const keys = new Set<string>();
   at.auditAnnotations.each(spec.auditAnnotations, ({ key, valueExpression }, at, index) => {
     at.key.follows(`${name}/${key}`, labelKey);
@@ -56,7 +67,8 @@ function validateParamKind({ apiVersion, kind }: ParamKind, at: At<ParamKind>): 
 }
 
 function validateExpression(source: string, compiled: Compiled | undefined, at: FieldPath): void {
-  if (at.present(source.trim(), 'expression is not specified') && compiled?.is === 'refusal') at.invalid(source, compiled.problem);
+  if (at.present(source.trim(), 'expression is not specified') && compiled?.is === 'refusal')
+    at.invalid(source, compiled.problem);
 }
 
 function validateValidation(validation: CompiledValidation, at: At<Validation>): void {
