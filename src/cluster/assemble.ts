@@ -12,6 +12,7 @@ import { type ControllerContext, createControllerContext } from '../reconcile/co
 import { startScheduler } from '../scheduler/scheduler.ts';
 import { type ApiServer, startApiServer, superuser } from '../server/api-server.ts';
 import { listen, type Listener } from '../server/http/listener.ts';
+import { metricsApi } from '../server/metrics-api/index.ts';
 import type { Store } from '../store/store.ts';
 import { adminKubeconfig } from './admin-kubeconfig.ts';
 import type { Cluster } from './cluster.ts';
@@ -65,6 +66,7 @@ export async function assemble(
     store: await site.store,
     credentials,
     node,
+    extensions: options.runtime === 'none' || options.disable?.includes('metrics') ? [] : [metricsApi],
     hasControllers: selected.has('serviceaccount-controller'),
   });
   const listener = await listenOnPort(site, api, credentials);

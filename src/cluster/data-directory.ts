@@ -46,6 +46,10 @@ export class DataDirectory {
     return join(this.path, 'log');
   }
 
+  get staticPods(): string {
+    return join(this.path, 'static-pods');
+  }
+
   get exists(): boolean {
     return existsSync(this.#formatFile);
   }

@@ -1,6 +1,8 @@
 import { dnsLabel } from '../api/names.ts';
 import { PinnaceError } from '../base/errors.ts';
 import type { Log, LogLevel } from '../base/log.ts';
+import type { DriverFactory } from '../node/driver.ts';
+import type { SimulationRule } from '../node/drivers/simulated/behaviour.ts';
 import type { Backend } from '../store/backend.ts';
 
 export const runtimes = ['auto', 'runc', 'docker', 'simulated', 'none'] as const;
@@ -16,9 +18,11 @@ export interface ClusterOptions {
   readonly kubeconfig?: string;
   /** Without one it keeps the port of its last run, or takes a free one. */
   readonly port?: number;
-  /** `simulated` if left out. */
-  readonly runtime?: (typeof runtimes)[number];
+  /** `simulated` if left out. It may be a driver of your own, which is made once for each node. */
+  readonly runtime?: (typeof runtimes)[number] | DriverFactory;
   readonly nodes?: number;
+  /** How pods behave on simulated nodes. */
+  readonly simulate?: readonly SimulationRule[];
   /** OCI or `docker save` archives, loaded before the node takes pods. */
   readonly image?: readonly string[];
   /** `all`, `none`, the names to run, or `-name` for those to leave out: a list, or one text with commas. */
@@ -43,7 +47,7 @@ export function checkOptions({ name, port, runtime, nodes, disable, store }: Clu
   if (name !== undefined && (dnsLabel(name).length > 0 || name.length > 40))
     refuse('name', name, 'up to 40 lower-case letters, digits and dashes');
   if (port !== undefined && !isBetween(port, 0, 65_535)) refuse('port', port, 'a number from 0 to 65535');
-  if (nodes !== undefined && !isBetween(nodes, 1, 5000)) refuse('nodes', nodes, 'a number from 1 to 5000');
+  if (nodes !== undefined && !isBetween(nodes, 1, 4096)) refuse('nodes', nodes, 'a number from 1 to 4096');
   if (typeof runtime === 'string' && !runtimes.includes(runtime)) refuse('runtime', runtime, runtimes.join(', '));
   if (typeof store === 'string' && store !== 'sqlite' && store !== 'memory') refuse('store', store, 'sqlite or memory');
   for (const addition of disable ?? [])

@@ -9,7 +9,7 @@ import type { ControllerContext } from '../reconcile/context.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { ClusterFeed } from './cluster-feed.ts';
 import { connectTo } from './connection.ts';
-import type { ContainerRecord, Driver, DriverFactory, Image } from './driver.ts';
+import type { ContainerRecord, Driver, DriverFactory } from './driver.ts';
 import type { NodeContext } from './node-context.ts';
 import type { NodeIdentity } from './node-object.ts';
 import { PodSet } from './pods/pod-set.ts';
@@ -32,8 +32,6 @@ export interface RunningNode {
   readonly name: string;
   readonly connection: NodeConnection;
   readonly driver: Driver;
-  /** Loads an archive, and starts the pods that waited for its images. */
-  loadImages(archivePath: string): Promise<Image[]>;
   /** Stops the containers. The Node and its Pods stay in the API, and the next start takes them up. */
   stop(): Promise<void>;
 }
@@ -64,12 +62,10 @@ export async function startNode(shared: ControllerContext, options: NodeOptions)
   };
   try {
     driver = await options.driver({ ...setup, onExit, onImagesChanged });
-    const { images } = driver;
-    for (const archive of options.images ?? []) await images.load(archive);
+    for (const archive of options.images ?? []) await driver.images.load(archive);
     agent = await startAgent({ ...context, driver, feed }, options);
     earlyExits.splice(0).forEach(onExit);
-    const loadImages = (archivePath: string): Promise<Image[]> => images.load(archivePath).finally(onImagesChanged);
-    return { name, driver, connection: agent.connection, loadImages, stop };
+    return { name, driver, connection: agent.connection, stop };
   } catch (error) {
     await stop();
     throw error;

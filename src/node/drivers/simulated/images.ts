@@ -5,13 +5,14 @@ import type { Clock } from '../../../base/clock.ts';
 import { delay } from '../../../base/delay.ts';
 import { PinnaceError } from '../../../base/errors.ts';
 import type { Image, ImageService } from '../../driver.ts';
+import { fullName, parseReference } from '../../images/reference.ts';
 import { type Script, scriptFor, type SimulationRule } from './behaviour.ts';
 
 /** Not root, so that `runAsNonRoot` is met. */
 const imageUser = '65532';
 
 function imageOf(reference: string): Image {
-  const name = reference;
+  const name = fullName(parseReference(reference));
   return {
     id: `sha256:${createHash('sha256').update(name).digest('hex')}`,
     names: [name],
