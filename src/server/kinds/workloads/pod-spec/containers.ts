@@ -81,13 +81,13 @@ export function validateContainers(spec: PodSpec, volumes: Volumes, atSpec: At<P
     validateContainer(container, spec, volumes, at);
     noteUnique(container.name, names, at.name);
     validateHooksAndProbes(container, graceSeconds, at);
-    forbidFields(container, ['restartPolicy'], 'may not be set for non-init containers', at);
+    
   });
   validateHostPorts(spec.containers, atSpec.containers);
 
   atSpec.initContainers.each(spec.initContainers, (container, at) => {
     validateContainer(container, spec, volumes, at);
-    at.restartPolicy.oneOf(container.restartPolicy, ['Always']);
+    
     if (container.name || names.has('')) noteUnique(container.name, names, at.name);
     validateHostPorts([container], atSpec.initContainers);
     if (isSidecar(container)) validateHooksAndProbes(container, graceSeconds, at);

@@ -8,6 +8,7 @@ import type {
   Probe,
   Volume,
 } from '../../../../api/generated/core-v1.ts';
+import { isSidecar } from '../../../../api/pods.ts';
 import { defaultClaimSpec } from '../../cluster/storage/claim-spec.ts';
 import { containersOf } from './containers-of.ts';
 import { roundResources } from './resources.ts';
@@ -119,6 +120,8 @@ export function defaultPodTemplate(template: PodTemplateSpec | undefined): void 
 export function dropGatedFields(spec: PodSpec | undefined): void {
   if (!spec) return;
   delete spec.hostnameOverride;
+ for (const container of spec.containers ?? []) delete container.restartPolicy;
+ for (const container of spec.initContainers ?? []) if (!isSidecar(container)) delete container.restartPolicy;
   const images = new Set(spec.volumes?.filter(({ image }) => image).map(({ name }) => name));
   spec.volumes &&= spec.volumes.filter(({ image }) => !image);
   for (const volume of spec.volumes ?? []) {

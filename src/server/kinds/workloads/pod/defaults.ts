@@ -33,7 +33,11 @@ function mirrorPodIp(status: PodStatus): void {
   else if (first) status.podIP = first;
 }
 
-export function defaultPod({ spec, status }: Complete<Pod>): void {
+/** Init containers were once given in annotations, which an old node might still obey. */
+const initAnnotation = /^pod\.(alpha|beta)\.kubernetes\.io\/init-container(s|-statuses)$/;
+
+export function defaultPod({ metadata: { annotations }, spec, status }: Complete<Pod>): void {
+ for (const key in annotations) if (initAnnotation.test(key)) delete annotations[key];
   defaultPodSpec(spec);
   for (const { resources, ports = [] } of [...(spec.containers ?? []), ...(spec.initContainers ?? [])]) {
     if (resources?.limits) resources.requests = { ...resources.limits, ...resources.requests };

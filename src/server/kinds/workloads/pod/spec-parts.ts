@@ -42,11 +42,11 @@ export const ephemeralContainersPart: Part<Pod> = {
 
 const resizable = ['containers', 'initContainers'] as const;
 
-function fixedResourcesOf({ resources = {} }: Frozen<Container>): unknown {
+function fixedResourcesOf({ resources = {}, resizePolicy }: Frozen<Container>): unknown {
   const fixed = [resources.limits, resources.requests].map((list = {}) =>
     Object.fromEntries(Object.entries(list).filter(([name]) => !isCpuOrMemory(name))),
   );
-  return [...fixed, resources.claims];
+  return [...fixed, resources.claims, resizePolicy];
 }
 
 function validateResize(container: Container, old: Frozen<Container>, at: At<Container>): void {
