@@ -1,5 +1,5 @@
 // Checks that several kinds make in the same way.
-import { isIP } from 'node:net';
+
 import { dnsLabel, type NameRule } from '../../../api/names.ts';
 import type { FieldPath } from '../../validation/field-path.ts';
 
@@ -57,9 +57,3 @@ export const relativePath: NameRule = (path) => [
   ...(path.startsWith('/') ? ['must be a relative path'] : []),
   ...noBacksteps(path),
 ];
-
-/** The older fields also take IPv4 numbers with leading zeros. */
-export const ipAddress: NameRule = (text) =>
-  isIP(text.replaceAll(/(?<=^|\.)0+(?=\d)/g, '')) && !text.includes('%')
-    ? []
-    : ['must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)'];

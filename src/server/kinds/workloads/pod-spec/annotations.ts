@@ -1,15 +1,19 @@
+import { canonicalize, TypeMismatch } from '../../../../api/canonical.ts';
 // Annotations that the server reads on pods and templates. Most are the former spelling of a field.
 import type { AppArmorProfile, PodSpec, SeccompProfile } from '../../../../api/generated/core-v1.ts';
+import { definitionSchema } from '../../../../api/schema.ts';
 import type { Labels } from '../../../../api/selectors.ts';
-import { equal } from '../../../../base/json.ts';
+import { equal, parseJson } from '../../../../base/json.ts';
 import type { At, FieldPath } from '../../../validation/field-path.ts';
 import { maxInt32, relativePath } from '../checks.ts';
 import { containersOf, eachContainer } from './containers-of.ts';
+import { validateTolerations } from './node-selection.ts';
 
 export const mirrorAnnotation = 'kubernetes.io/config.mirror';
 export const podSeccompAnnotation = 'seccomp.security.alpha.kubernetes.io/pod';
 export const seccompPrefix = 'container.seccomp.security.alpha.kubernetes.io/';
 export const appArmorPrefix = 'container.apparmor.security.beta.kubernetes.io/';
+const tolerationsAnnotation = 'scheduler.alpha.kubernetes.io/tolerations';
 const deletionCostAnnotation = 'controller.kubernetes.io/pod-deletion-cost';
 
 /** The field that an AppArmor annotation stands for. */
@@ -25,10 +29,24 @@ export function profileOf(annotation: string | undefined): AppArmorProfile | und
 const seccompProfileOf = (annotation: string): SeccompProfile | undefined =>
   profileOf(annotation === 'docker/default' ? 'runtime/default' : annotation);
 
+function validateAnnotatedTolerations(text: string, at: FieldPath): void {
+  try {
+    const { tolerations } = canonicalize(definitionSchema('core.v1.PodSpec'), {
+      tolerations: parseJson(text),
+    }) as PodSpec;
+    validateTolerations(tolerations, at.child(tolerationsAnnotation));
+  } catch (error) {
+    if (!(error instanceof SyntaxError || error instanceof TypeMismatch)) throw error;
+    at.invalid(tolerationsAnnotation, error.message);
+  }
+}
+
 export function validatePodAnnotations(annotations: Labels = {}, spec: PodSpec, at: FieldPath): void {
   for (const [key, value] of Object.entries(annotations)) {
     if (key === mirrorAnnotation && !spec.nodeName) {
       at.item(key).invalid(value, 'must set spec.nodeName if mirror pod annotation is set');
+    } else if (key === tolerationsAnnotation && value) {
+      validateAnnotatedTolerations(value, at);
     } else if (key === deletionCostAnnotation) {
       const isInt32 = /^(0|-\d+|[1-9]\d*)$/.test(value) && Number(value) <= maxInt32 && Number(value) >= -maxInt32 - 1;
       if (!isInt32) at.item(key).invalid(value, 'must be a 32bit integer');

@@ -81,13 +81,12 @@ export function validateContainers(spec: PodSpec, volumes: Volumes, atSpec: At<P
     validateContainer(container, spec, volumes, at);
     noteUnique(container.name, names, at.name);
     validateHooksAndProbes(container, graceSeconds, at);
-    
   });
   validateHostPorts(spec.containers, atSpec.containers);
 
   atSpec.initContainers.each(spec.initContainers, (container, at) => {
     validateContainer(container, spec, volumes, at);
-    
+
     if (container.name || names.has('')) noteUnique(container.name, names, at.name);
     validateHostPorts([container], atSpec.initContainers);
     if (isSidecar(container)) validateHooksAndProbes(container, graceSeconds, at);

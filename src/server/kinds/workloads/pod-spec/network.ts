@@ -2,7 +2,7 @@
 import type { PodDNSConfig, PodSpec } from '../../../../api/generated/core-v1.ts';
 import { dnsLabel, dnsSubdomain, type NameRule } from '../../../../api/names.ts';
 import type { At } from '../../../validation/field-path.ts';
-import { ipAddress } from '../checks.ts';
+import { validateIp } from '../../cluster/addresses.ts';
 
 /** A search domain may be the root, end in a dot and have underscores, as `_tcp.example.org.` does. */
 const searchDomain: NameRule = (text) =>
@@ -22,7 +22,7 @@ function validateResolver({ dnsPolicy, dnsConfig }: PodSpec, at: At<PodDNSConfig
   if (!dnsConfig) return;
   const { nameservers = [], searches = [], options } = dnsConfig;
   if (nameservers.length > 3) at.nameservers.invalid(nameservers, 'must not have more than 3 nameservers');
-  at.nameservers.each(nameservers, (address, at) => at.follows(address, ipAddress));
+  at.nameservers.each(nameservers, validateIp);
   if (searches.length > 32) at.searches.invalid(searches, 'must not have more than 32 search paths');
   if (searches.join(' ').length > 2048) {
     at.searches.invalid(searches, 'must not have more than 2048 characters (including spaces) in the search list');
@@ -37,7 +37,7 @@ export function validateNetwork(spec: PodSpec, at: At<PodSpec>): void {
   at.hostname.follows(spec.hostname, dnsLabel);
   at.subdomain.follows(spec.subdomain, dnsLabel);
   at.hostAliases.each(spec.hostAliases, ({ ip, hostnames }, at) => {
-    at.ip.follows(ip, ipAddress);
+    validateIp(ip, at.ip);
     at.hostnames.each(hostnames, (name, at) => at.follows(name, dnsSubdomain));
   });
   if (!spec.hostNetwork) return;

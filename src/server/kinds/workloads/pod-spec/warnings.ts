@@ -7,11 +7,14 @@ import type { Labels } from '../../../../api/selectors.ts';
 import { getOrCreate } from '../../../../base/collections.ts';
 import { equal, getOwn } from '../../../../base/json.ts';
 import { type At, collectCauses, type FieldPath } from '../../../validation/field-path.ts';
+import { ipWarnings } from '../../cluster/addresses.ts';
 import { eachAffinityTerm, hard, type PeerSelector, soft } from './affinity.ts';
 import { appArmorPrefix, podSeccompAnnotation, profileOf, seccompPrefix } from './annotations.ts';
 import { eachContainer } from './containers-of.ts';
 
-const warn = (at: FieldPath, text: string): void => at.report('', text);
+/** Warnings are collected as causes, for the sake of their paths. */
+const warnInFull = (at: FieldPath, text: string): void => at.report('', text);
+const warn = (at: FieldPath, text: string): void => warnInFull(at, `${at.toString()}: ${text}`);
 const quote = (text: string): string => JSON.stringify(text);
 
 export const formerNodeLabels: Labels = {
@@ -73,6 +76,10 @@ function warnOfPlacement({ nodeSelector = {}, affinity, topologySpreadConstraint
   eachAffinityTerm(affinity, at.affinity, warnOfNoPeers);
 }
 
+function warnOfAddress(ip: string, at: FieldPath): void {
+  for (const text of ipWarnings(at.toString(), ip)) warnInFull(at, text);
+}
+
 function warnOfFraction(amount: string | undefined, at: FieldPath): void {
   if (amount && quantityOf(amount).nanos % 1_000_000_000n !== 0n) {
     warn(at, `fractional byte value ${quote(amount)} is invalid, must be an integer`);
@@ -97,7 +104,7 @@ function warnOfOverlaps({ name, configMap, secret, downwardAPI, projected }: Vol
   paths.forEach((path, index) => {
     const next = paths[index + 1];
     if (next?.startsWith(path)) {
-      warn(
+      warnInFull(
         at,
         `volume ${quote(name)} (${source}): overlapping paths: ${quote(next.slice(0, -1))} with ${quote(path.slice(0, -1))}`,
       );
@@ -112,7 +119,7 @@ function warnOfVolume(volume: Volume, at: At<Volume>): void {
   warnOfFraction(storage, at.ephemeral.volumeClaimTemplate.spec.resources.requests.item('storage'));
   warnOfOverlaps(volume, at);
   if (volume.projected?.sources?.some((source) => equal(source, {})))
-    warn(at, `volume ${quote(volume.name)} (Projected) has no sources provided`);
+    warnInFull(at, `volume ${quote(volume.name)} (Projected) has no sources provided`);
 }
 
 function warnOfRepeats(
@@ -206,17 +213,19 @@ export function templateWarnings(template: PodTemplateSpec | undefined, path: st
     at.imagePullSecrets.each(spec.imagePullSecrets, ({ name }, at) => name || warn(at.name, 'invalid empty name ""'));
     eachContainer(spec, at, warnOfContainer);
     warnOfPorts(spec, at);
+    at.dnsConfig.nameservers.each(spec.dnsConfig?.nameservers, warnOfAddress);
+    at.hostAliases.each(spec.hostAliases, ({ ip }, at) => warnOfAddress(ip, at.ip));
     if ((spec.terminationGracePeriodSeconds ?? 0) < 0) {
       warn(at.terminationGracePeriodSeconds, 'must be >= 0; negative values are invalid and will be treated as 1');
     }
-  }).map(({ field, message }) => (message?.startsWith('volume ') ? message : `${field}: ${message}`));
+  }).map(({ message = '' }) => message);
 }
 
 /** For a new object whose name ends up in the host names of pods. */
-export function hostNameWarnings({ name = '' }: ObjectMeta): string[] {
+export function hostNameWarnings({ name = '' }: ObjectMeta, use = 'Pod names and hostnames'): string[] {
   const problems = [...dnsLabel(name.replaceAll('.', '-')), ...(name.includes('.') ? ['must not contain dots'] : [])];
   if (problems.length === 0) return [];
   return [
-    `metadata.name: this is used in Pod names and hostnames, which can result in surprising behavior; a DNS label is recommended: [${problems.join(' ')}]`,
+    `metadata.name: this is used in ${use}, which can result in surprising behavior; a DNS label is recommended: [${problems.join(' ')}]`,
   ];
 }

@@ -37,7 +37,7 @@ function mirrorPodIp(status: PodStatus): void {
 const initAnnotation = /^pod\.(alpha|beta)\.kubernetes\.io\/init-container(s|-statuses)$/;
 
 export function defaultPod({ metadata: { annotations }, spec, status }: Complete<Pod>): void {
- for (const key in annotations) if (initAnnotation.test(key)) delete annotations[key];
+  for (const key in annotations) if (initAnnotation.test(key)) delete annotations[key];
   defaultPodSpec(spec);
   for (const { resources, ports = [] } of [...(spec.containers ?? []), ...(spec.initContainers ?? [])]) {
     if (resources?.limits) resources.requests = { ...resources.limits, ...resources.requests };

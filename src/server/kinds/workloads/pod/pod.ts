@@ -20,7 +20,8 @@ export const pod: KindDefinition = defineKind(Pod, {
   validate: validatePod,
   validateCreate: validateNewPod,
   validateUpdate: validatePodUpdate,
-  warnings: (pod, old) => (old ? [] : [...hostNameWarnings(pod.metadata), ...templateWarnings(pod, '')]),
+  warnings: (pod, old) =>
+    old ? [] : [...hostNameWarnings(pod.metadata, "the Pod's hostname"), ...templateWarnings(pod, '')],
   generation: ({ spec }) => spec,
   gracePeriod(pod, requested) {
     // No node has anything to stop.

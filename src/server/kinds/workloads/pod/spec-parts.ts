@@ -4,7 +4,8 @@ import type { Complete, Shared } from '../../../../api/kind.ts';
 import { isSidecar, qosClassOf } from '../../../../api/pods.ts';
 import { clone, equal, type Frozen } from '../../../../base/json.ts';
 import type { Part } from '../../../strategy.ts';
-import type { At } from '../../../validation/field-path.ts';
+import type { At, FieldPath } from '../../../validation/field-path.ts';
+import { passes } from '../checks.ts';
 import { mirrorAnnotation } from '../pod-spec/annotations.ts';
 import { dropGatedFields } from '../pod-spec/defaults.ts';
 import { isCpuOrMemory } from '../pod-spec/resources.ts';
@@ -58,6 +59,13 @@ function validateResize(container: Container, old: Frozen<Container>, at: At<Con
   }
 }
 
+function validateSameContainers(containers: Container[] = [], old: Frozen<Container[]> = [], at: FieldPath): void {
+  if (containers.length !== old.length) return at.forbidden('containers may not be added or removed on resize');
+  at.each(containers, ({ name }, at, index) => {
+    if (name !== old[index]?.name) at.name.forbidden('containers may not be renamed or reordered on resize');
+  });
+}
+
 /** A node that can resize reports the resources of the containers that it runs. */
 function nodeCanResize({ status }: Shared<Pod>): boolean {
   const running = status.containerStatuses?.find(({ state }) => state?.running);
@@ -89,17 +97,16 @@ export const resizePart: Part<Pod> = {
     if (old.spec.os?.name === 'windows') return root.forbidden('windows pods cannot be resized');
     if (old.spec.resources) return at.forbidden('pods with pod-level resources cannot be resized');
     validatePod(pod, root);
+    if (!resizable.every((list) => passes(at, () => validateSameContainers(pod.spec[list], old.spec[list], at[list]))))
+      return;
     if (qosClassOf(pod.spec) !== old.status.qosClass) {
       at.invalid(old.status.qosClass, 'Pod QOS Class may not change as a result of resizing');
     }
     if (!nodeCanResize(old)) at.forbidden('Pod running on node without support for resize');
     for (const list of resizable) {
-      if (pod.spec[list]?.length !== old.spec[list]?.length)
-        return at[list].forbidden('containers may not be added or removed on resize');
       at[list].each(pod.spec[list], (container, atContainer, index) => {
         const before = old.spec[list]?.[index];
-        if (before?.name !== container.name)
-          return atContainer.name.forbidden('containers may not be renamed or reordered on resize');
+        if (!before) return;
         if (list === 'containers' || isSidecar(before)) validateResize(container, before, atContainer);
         else if (!equal(container.resources, before.resources))
           at.forbidden('resources for non-sidecar init containers are immutable');

@@ -1,18 +1,18 @@
-import { isIPv6 } from 'node:net';
 import type { Container, ContainerStatus, Pod, PodStatus } from '../../../../api/generated/core-v1.ts';
 import { dnsSubdomain, labelKey } from '../../../../api/names.ts';
 import { isSidecar } from '../../../../api/pods.ts';
 import type { Frozen } from '../../../../base/json.ts';
 import type { Part } from '../../../strategy.ts';
 import type { At, FieldPath } from '../../../validation/field-path.ts';
-import { ipAddress, maxInt32, noteUnique } from '../checks.ts';
+import { familyOf, ipWarnings, validateIp } from '../../cluster/addresses.ts';
+import { maxInt32, noteUnique } from '../checks.ts';
 import { validateAnnotationUpdate } from './update.ts';
 
 const statusLists = ['containerStatuses', 'initContainerStatuses', 'ephemeralContainerStatuses'] as const;
 
 function validateAddresses(addresses: { ip: string }[] = [], at: FieldPath): void {
-  at.each(addresses, ({ ip }, at) => at.follows(ip, ipAddress));
-  if (new Set(addresses.map(({ ip }) => isIPv6(ip))).size < addresses.length) {
+  at.each(addresses, ({ ip }, at) => validateIp(ip, at));
+  if (new Set(addresses.map(({ ip }) => familyOf(ip))).size < addresses.length) {
     at.invalid(addresses, 'may specify no more than one IP for each IP family');
   }
 }
@@ -80,6 +80,10 @@ export const statusPart: Part<Pod> = {
     for (const container of statusLists.flatMap((list) => status[list] ?? []))
       delete container.allocatedResourcesStatus;
   },
+  warnings: ({ status }) =>
+    (['podIPs', 'hostIPs'] as const).flatMap(
+      (list) => status[list]?.flatMap(({ ip }, index) => ipWarnings(`status.${list}[${index}].ip`, ip)) ?? [],
+    ),
   validate(pod, old, root) {
     const { status } = pod;
     const { restartPolicy, initContainers } = old.spec;
