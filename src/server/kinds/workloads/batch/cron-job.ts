@@ -28,12 +28,21 @@ function acceptedBy(parse: (text: string) => unknown): NameRule {
   };
 }
 
+/** JavaScript finds a zone in any case, and Kubernetes only as it is spelt. */
+const timeZoneName: NameRule = (name) => {
+  const problems = acceptedBy(utcOffsetIn)(name);
+  if (problems.length > 0) return problems;
+  const { timeZone: known } = new Intl.DateTimeFormat('en-US', { timeZone: name }).resolvedOptions();
+  const isMisspelt = known.toLowerCase() === name.toLowerCase() ? known !== name : /(^|\/)[a-z]/.test(name);
+  return isMisspelt ? [`unknown time zone ${name}`] : [];
+};
+
 function validateSchedule({ schedule, timeZone }: CronJobSpec, at: At<CronJobSpec>): void {
   requireName(schedule, acceptedBy(parseSchedule), at.schedule);
   if (schedule.includes('TZ'))
     at.schedule.invalid(schedule, 'cannot use TZ or CRON_TZ in schedule, use timeZone field instead');
   if (timeZone === '') at.timeZone.invalid(timeZone, 'timeZone must be nil or non-empty string');
-  else at.timeZone.follows(timeZone, acceptedBy(utcOffsetIn));
+  else at.timeZone.follows(timeZone, timeZoneName);
 }
 
 const dropFromTemplate = ({ spec }: Complete<CronJob>): void => dropGatedFields(spec.jobTemplate.spec?.template.spec);

@@ -11,6 +11,7 @@ import { noteUnique, notNegativeFields, requireOneOf, setFields } from '../check
 import { containersOf } from '../pod-spec/containers-of.ts';
 import { defaultPodTemplate } from '../pod-spec/defaults.ts';
 import { validatePodTemplate } from '../pod-spec/validate.ts';
+import { indexesForm, parseIndexes } from './indexes.ts';
 
 const maxRules = 20;
 const maxIndexes = 100_000;
@@ -20,21 +21,6 @@ export function defaultJobTemplate({ template, podFailurePolicy }: JobSpec): voi
   for (const pattern of podFailurePolicy?.rules?.flatMap((rule) => rule.onPodConditions ?? []) ?? [])
     pattern.status ||= 'True';
 }
-
-/** How many indexes a text such as `1,3-5` names. Undefined unless they ascend and stay below `completions`. */
-export function countIndexes(text: string, completions: number): number | undefined {
-  let [count, highest] = [0, -1];
-  for (const range of text ? text.split(',') : []) {
-    const [, from, to] = /^(\d+)(?:-(\d+))?$/.exec(range) ?? [];
-    const [first, last] = [Number(from), Number(to ?? from)];
-    if (!(first > highest && last < completions && (to === undefined || last > first))) return undefined;
-    count += last - first + 1;
-    highest = last;
-  }
-  return count;
-}
-
-export const indexesForm = 'must be ascending indexes and ranges below spec.completions, such as "1,3-5"';
 
 function validateExitCodes(
   { containerName, operator, values: given }: PodFailurePolicyOnExitCodesRequirement,
@@ -84,7 +70,10 @@ function validateSuccessRule(
 ): void {
   if (indexes === undefined && count === undefined)
     at.required('at least one of succeededCount or succeededIndexes must be specified');
-  const named = indexes === undefined ? Infinity : countIndexes(indexes, completions);
+  const named =
+    indexes === undefined
+      ? Infinity
+      : parseIndexes(indexes, completions)?.reduce((sum, { first, last }) => sum + last - first + 1, 0);
   if (indexes && indexes.length > 65_536) at.succeededIndexes.tooLong(65_536);
   if (named === undefined) at.succeededIndexes.invalid(indexes, indexesForm);
   at.succeededCount.notNegative(count);

@@ -5,7 +5,7 @@ import type { Complete, Shared } from '../../../../api/kind.ts';
 import type { Frozen } from '../../../../base/json.ts';
 import type { At } from '../../../validation/field-path.ts';
 import { noteUnique, notNegativeFields } from '../checks.ts';
-import { countIndexes, indexesForm } from './job-spec.ts';
+import { firstCommonIndex, indexesForm, parseIndexes } from './indexes.ts';
 
 const has = ({ conditions }: Frozen<JobStatus>, type: string): boolean => isConditionTrue(conditions, type);
 
@@ -44,7 +44,8 @@ function validateTimes({ spec, status }: Complete<Job>, old: Frozen<JobStatus>, 
   if (startTime && completionTime && completionTime < startTime)
     at.completionTime.invalid(completionTime, 'must be equal to or after `startTime`');
   if (old.completionTime) at.completionTime.unchanged(completionTime, old.completionTime);
-  if (old.startTime && startTime !== old.startTime && !spec.suspend)
+  const isResuming = has(old, 'Suspended') && !has(status, 'Suspended');
+  if (old.startTime && startTime !== old.startTime && !spec.suspend && !isResuming)
     at.startTime.required('startTime cannot be removed for unsuspended job');
 }
 
@@ -60,14 +61,18 @@ function validateFinished({ spec, status }: Complete<Job>, at: At<JobStatus>): v
 }
 
 function validateIndexes({ spec, status }: Complete<Job>, old: Frozen<JobStatus>, at: At<JobStatus>): void {
+  const rangesIn = (text = ''): ReturnType<typeof parseIndexes> => parseIndexes(text, spec.completions ?? 0);
   const isIndexed = spec.completionMode === 'Indexed';
   const isTracked = { completedIndexes: isIndexed, failedIndexes: spec.backoffLimitPerIndex !== undefined };
   for (const field of ['completedIndexes', 'failedIndexes'] as const) {
     const text = status[field];
     if (text === undefined || text === old[field]) continue;
     if (!isTracked[field]) at[field].invalid(text, 'cannot be set for a job that does not track these indexes');
-    else if (countIndexes(text, spec.completions ?? 0) === undefined) at[field].invalid(text, indexesForm);
+    else if (!rangesIn(text)) at[field].invalid(text, indexesForm);
   }
+  const common = firstCommonIndex(rangesIn(status.completedIndexes) ?? [], rangesIn(status.failedIndexes) ?? []);
+  if (common !== undefined)
+    at.failedIndexes.invalid(status.failedIndexes, `failedIndexes and completedIndexes overlap at index: ${common}`);
   // An Indexed job that is scaled down loses the successes beyond its end.
   const isElastic = isIndexed && spec.completions === spec.parallelism;
   for (const field of isElastic ? (['failed'] as const) : (['failed', 'succeeded'] as const)) {

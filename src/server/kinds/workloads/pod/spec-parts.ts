@@ -59,7 +59,7 @@ function validateResize(container: Container, old: Frozen<Container>, at: At<Con
   }
 }
 
-function validateSameContainers(containers: Container[] = [], old: Frozen<Container[]> = [], at: FieldPath): void {
+function validateSameContainers(containers: Container[], old: Frozen<Container[]>, at: FieldPath): void {
   if (containers.length !== old.length) return at.forbidden('containers may not be added or removed on resize');
   at.each(containers, ({ name }, at, index) => {
     if (name !== old[index]?.name) at.name.forbidden('containers may not be renamed or reordered on resize');
@@ -97,7 +97,11 @@ export const resizePart: Part<Pod> = {
     if (old.spec.os?.name === 'windows') return root.forbidden('windows pods cannot be resized');
     if (old.spec.resources) return at.forbidden('pods with pod-level resources cannot be resized');
     validatePod(pod, root);
-    if (!resizable.every((list) => passes(at, () => validateSameContainers(pod.spec[list], old.spec[list], at[list]))))
+    if (
+      !resizable.every((list) =>
+        passes(at, () => validateSameContainers(pod.spec[list] ?? [], old.spec[list] ?? [], at[list])),
+      )
+    )
       return;
     if (qosClassOf(pod.spec) !== old.status.qosClass) {
       at.invalid(old.status.qosClass, 'Pod QOS Class may not change as a result of resizing');
