@@ -15,7 +15,7 @@ export interface Writer {
   readonly manager: string;
   readonly apiVersion: string;
   readonly subresource: string;
-  readonly time: string;
+  readonly time: string | undefined;
   /** Leaves out what a write of this sort cannot own, such as the status. */
   ownable(fields: FieldSet | undefined): FieldSet | undefined;
 }

@@ -12,7 +12,9 @@ export function isFreeForm({ type }: Schema): boolean {
 /** Whether the value is an object whose keys are owned one by one. */
 export function hasOwnedKeys(schema: Schema, value: unknown): value is JsonObject {
   if (!isObject(value)) return false;
-  return schema.type === 'struct' || schema.type === 'map' ? !schema.atomic : isFreeForm(schema);
+  return schema.type === 'struct' || schema.type === 'map'
+    ? !schema.atomic
+    : schema.type !== 'raw' && isFreeForm(schema);
 }
 
 /** Whether the schema is that of a list whose items are owned one by one. */

@@ -3,7 +3,7 @@ import { canonicalize, TypeMismatch } from '../../api/canonical.ts';
 import { type ApiError, badRequest } from '../../api/errors.ts';
 import { type KindName, type KubeObject, splitApiVersion } from '../../api/kind.ts';
 import { kindSchema } from '../../api/schema.ts';
-import { isObject, type JsonObject } from '../../base/json.ts';
+import { isObject, type JsonObject, stringifyJson } from '../../base/json.ts';
 import type { Call } from '../call.ts';
 import type { Request } from '../exchange.ts';
 import type { Resource } from '../registry.ts';
@@ -64,6 +64,7 @@ export function decode(
   }
 
   form.strategy.decoded?.(object, value);
+  dropRepeatedOwners(object, call);
 
   const problems = [
     ...duplicates,
@@ -73,6 +74,18 @@ export function decode(
   if (mode === 'Strict') throw refuse(`strict decoding error: ${problems.join(', ')}`);
   if (mode !== 'Ignore') for (const problem of problems) call.warn(problem);
   return object;
+}
+
+function dropRepeatedOwners({ metadata }: KubeObject, call: Call): void {
+  const owners = metadata?.ownerReferences;
+  if (!owners || owners.length < 2) return;
+  const distinct = [...new Map(owners.map((owner) => [stringifyJson(owner), owner])).values()];
+  if (distinct.length === owners.length) return;
+  const uids = owners.filter((owner) => !distinct.includes(owner)).map(({ uid }) => uid);
+  call.warn(
+    `.metadata.ownerReferences contains duplicate entries; API server dedups owner references in 1.20+, and may reject such requests as early as 1.24; please fix your requests; duplicate UID(s) observed: ${uids.join(', ')}`,
+  );
+  metadata.ownerReferences = distinct;
 }
 
 function withIdentity(value: JsonObject, { apiVersion, kind, custom }: Form): JsonObject {

@@ -69,7 +69,8 @@ function writerOf(call: Call): Writer {
     manager,
     subresource,
     ownable,
-    time: timestamp(server.clock.now()),
+    // Kubernetes records no time for a write to the scale.
+    time: subresource === 'scale' ? undefined : timestamp(server.clock.now()),
   };
 }
 

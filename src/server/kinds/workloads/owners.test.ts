@@ -67,6 +67,21 @@ test('a Job cannot fail without first being a failure target', async ({ client }
   expect((await report('FailureTarget', 'Failed')).status.conditions).toHaveLength(2);
 });
 
+test('a Job gets a new start time only as it resumes', async ({ client }) => {
+  await client.create(job);
+  const report = (startTime: string, suspended: string) =>
+    client.patch(
+      job,
+      { status: { startTime, conditions: [{ type: 'Suspended', status: suspended }] } },
+      { subresource: 'status' },
+    );
+  await report('2025-01-01T00:00:00Z', 'True');
+  expect((await report('2025-01-02T00:00:00Z', 'False')).status.startTime).toBe('2025-01-02T00:00:00Z');
+  await expect(report('2025-01-03T00:00:00Z', 'False')).rejects.toMatchObject({
+    details: { causes: [{ field: 'status.startTime' }] },
+  });
+});
+
 test('an autoscaler keeps its metrics and behavior through a write in version 1', async ({ client }) => {
   const metrics = [
     { type: 'External', external: { metric: { name: 'queue' }, target: { type: 'Value', value: '5' } } },

@@ -69,6 +69,12 @@ function metricToV1(metric: Frozen<MetricSpec | MetricStatus>, side: Side): Json
   );
 }
 
+function targetTypeOf({ value, averageValue, averageUtilization }: JsonObject, field: string): string {
+  if (averageUtilization !== undefined) return 'Utilization';
+  const isAverage = field === 'object' ? averageValue !== undefined : value === undefined;
+  return isAverage ? 'AverageValue' : 'Value';
+}
+
 function metricToV2(metric: unknown, side: Side): JsonObject {
   return convertSources(metric, side, (source, places, field) => {
     const amounts: JsonObject = {};
@@ -79,15 +85,11 @@ function metricToV2(metric: unknown, side: Side): JsonObject {
       if (inner && isObject(holder)) holder[inner] = source[name];
       else result[outer] = source[name];
     }
+    // A zero beside another amount is the one that version 1 always writes.
+    if (amounts.averageValue && amounts.value === '0') delete amounts.value;
+    if (amounts.averageUtilization !== undefined && amounts.averageValue === '0') delete amounts.averageValue;
     if (side === 'current') return result;
-    // Version 1 writes a zero where an object's metric has only an average.
-    if (field === 'object' && amounts.averageValue && amounts.value === '0') delete amounts.value;
-    amounts.type =
-      amounts.averageUtilization === undefined
-        ? amounts.value === undefined || (field === 'object' && amounts.averageValue)
-          ? 'AverageValue'
-          : 'Value'
-        : 'Utilization';
+    amounts.type = targetTypeOf(amounts, field);
     return result;
   });
 }

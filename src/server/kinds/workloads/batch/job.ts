@@ -44,6 +44,7 @@ function validateGeneratedSelector(job: Complete<Job>, old: Shared<Job> | undefi
   const { selector, template } = job.spec;
   const expected = generatedLabels(job);
   for (const [key, value] of Object.entries(expected)) {
+    // A Job that was made without the prefixed labels cannot gain them.
     if (key.includes('/') && old && !old.spec.template.metadata?.labels?.[uidLabel]) continue;
     const [actual, atLabel] = [template.metadata?.labels?.[key], at.template.metadata.labels.item(key)];
     if (actual === undefined) atLabel.required(`must be '${value}'`);
