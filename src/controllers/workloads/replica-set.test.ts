@@ -6,7 +6,7 @@ import { Pod, ServiceAccount } from '../../api/generated/core-v1.ts';
 import { controllerOf } from '../../api/owners.ts';
 import { isPodActive } from '../../api/pods.ts';
 
-const test = clusterTest({ runtime: 'none', controllers: 'all' });
+const test = clusterTest({ runtime: 'none', controllers: 'replicaset,serviceaccount' });
 
 function replicaSet(spec: Partial<ReplicaSet['spec']>): ReplicaSet {
   return ReplicaSet.of({ metadata: { name: 'web' }, spec: { ...deployment('web').spec, ...spec } });

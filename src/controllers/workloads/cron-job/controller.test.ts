@@ -4,7 +4,7 @@ import { endPod, first, podsOf, template } from '../../../../test/support/worklo
 import { CronJob, type CronJobSpec, Job } from '../../../api/generated/batch-v1.ts';
 import { isPodActive } from '../../../api/pods.ts';
 
-const test = clusterTest({ runtime: 'none', controllers: 'all' });
+const test = clusterTest({ runtime: 'none', controllers: 'cronjob,job,garbagecollector,serviceaccount' });
 
 /** Its starts are counted from its creation, so that the time of day cannot matter to a test. */
 function hourly(spec: Partial<CronJobSpec>): CronJob {

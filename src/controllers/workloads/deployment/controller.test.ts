@@ -6,7 +6,7 @@ import { Deployment, ReplicaSet } from '../../../api/generated/apps-v1.ts';
 import { isPodReady } from '../../../api/pods.ts';
 import { revisionKey } from './revisions.ts';
 
-const test = clusterTest({ runtime: 'none', controllers: 'all' });
+const test = clusterTest({ runtime: 'none', controllers: 'deployment,replicaset,serviceaccount' });
 
 async function sizesByRevision(stage: Stage): Promise<Record<string, number | undefined>> {
   await stage.settled();

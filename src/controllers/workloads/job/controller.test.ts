@@ -6,7 +6,7 @@ import type { Pod } from '../../../api/generated/core-v1.ts';
 import type { Stored } from '../../../api/kind.ts';
 import { isPodActive } from '../../../api/pods.ts';
 
-const test = clusterTest({ runtime: 'none', controllers: 'all' });
+const test = clusterTest({ runtime: 'none', controllers: 'job,ttl-after-finished,garbagecollector,serviceaccount' });
 
 function job(spec: Partial<JobSpec>, restartPolicy: 'Never' | 'OnFailure' = 'Never'): Job {
   return Job.of({ metadata: { name: 'work' }, spec: { template: { spec: { ...template('work').spec, restartPolicy } }, ...spec } });

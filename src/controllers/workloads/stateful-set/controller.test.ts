@@ -4,7 +4,7 @@ import { endPod, first, imageOf, podsOf, setReady, type Stage, startPods, statef
 import { ControllerRevision, StatefulSet } from '../../../api/generated/apps-v1.ts';
 import { PersistentVolumeClaim, Pod } from '../../../api/generated/core-v1.ts';
 
-const test = clusterTest({ runtime: 'none', controllers: 'all' });
+const test = clusterTest({ runtime: 'none', controllers: 'statefulset,garbagecollector,serviceaccount,pvc-protection' });
 
 const namesOf = async (stage: Stage): Promise<string[]> => (await podsOf(stage)).map(({ metadata }) => metadata.name);
 
