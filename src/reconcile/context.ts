@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Environment } from '../base/environment.ts';
 import type { Client } from '../client/client.ts';
 import { Informers } from './informers.ts';
@@ -14,5 +15,7 @@ export function createControllerContext(
   environment: Environment,
   informers: Informers = new Informers(client, environment),
 ): ControllerContext {
+  // Each informer and queue listens to it.
+  setMaxListeners(0, environment.signal);
   return { ...environment, informers, client: client.with({ onWrite: (object) => informers.noteWrite(object) }) };
 }

@@ -34,7 +34,7 @@ export function applyStrategicPatch(target: JsonObject, patch: JsonObject, schem
   }
 
   for (const [key, directive] of Object.entries(patch)) {
-    if (!isDirective(key) || !key.includes('/')) continue;
+    if (!isDirective(key) || !key.includes('/') || directive === undefined) continue;
     const name = key.slice(key.indexOf('/') + 1);
     const [list, before] = [getOwn(result, name), getOwn(target, name)];
     if (!isList(directive)) throw badRequest(`invalid patch format of ${key}: it must be a list`);

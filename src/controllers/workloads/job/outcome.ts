@@ -12,14 +12,12 @@ import type { Tally } from './tally.ts';
 type Conditions = Frozen<JobCondition[]> | undefined;
 
 /** Is announced at once, and becomes Complete or Failed when the last pod has stopped. */
-export interface Fate {
-  readonly type: string;
-  readonly reason?: string;
-  readonly message?: string;
-}
+export type Fate = Pick<JobCondition, 'type' | 'status' | 'reason' | 'message'>;
 
-const failure = (reason: string, message: string): Fate => ({ type: 'FailureTarget', reason, message });
-const success = (reason: string, message: string): Fate => ({ type: 'SuccessCriteriaMet', reason, message });
+const failure = (reason: string, message: string): Fate => ({ type: 'FailureTarget', status: 'True', reason, message });
+const success = (reason: string, message: string): Fate => ({ type: 'SuccessCriteriaMet', status: 'True', reason, message });
+const suspended = { type: 'Suspended', status: 'True', reason: 'JobSuspended', message: 'Job suspended' };
+const resumed = { type: 'Suspended', status: 'False', reason: 'JobResumed', message: 'Job resumed' };
 
 function firstTrue(conditions: Conditions, ...types: string[]): Frozen<JobCondition> | undefined {
   return conditions?.find(({ type, status }) => status === 'True' && types.includes(type));
@@ -83,16 +81,15 @@ export function jobConditions(
   hasStopped: boolean,
   now: number,
 ): Conditions {
-  const stated = (conditions: Conditions, { type, reason, message }: Fate, truth = 'True'): Conditions =>
-    findCondition(conditions, type)?.status === truth
+  const stated = (conditions: Conditions, condition: Fate): Conditions =>
+    findCondition(conditions, condition.type)?.status === condition.status
       ? conditions
-      : withCondition(conditions, { type, status: truth, reason, message, lastProbeTime: timestamp(now) }, now);
-  const { conditions } = status;
-  if (fate) {
-    const type = fate.type === 'FailureTarget' ? 'Failed' : 'Complete';
-    return hasStopped ? stated(stated(conditions, fate), { ...fate, type }) : stated(conditions, fate);
-  }
-  if (spec.suspend) return stated(conditions, { type: 'Suspended', reason: 'JobSuspended', message: 'Job suspended' });
-  const resumed = { type: 'Suspended', reason: 'JobResumed', message: 'Job resumed' };
-  return findCondition(conditions, 'Suspended') ? stated(conditions, resumed, 'False') : conditions;
+      : withCondition(conditions, { ...condition, lastProbeTime: timestamp(now) }, now);
+  const suspension = spec.suspend ? suspended : findCondition(status.conditions, 'Suspended') && resumed;
+  const conditions = suspension ? stated(status.conditions, suspension) : status.conditions;
+  if (!fate) return conditions;
+  const announced = stated(conditions, fate);
+  const { status: truth, reason, message } = fate;
+  const type = fate.type === 'FailureTarget' ? 'Failed' : 'Complete';
+  return hasStopped ? stated(announced, { type, status: truth, reason, message }) : announced;
 }
