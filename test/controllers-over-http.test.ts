@@ -28,7 +28,12 @@ function scheduled(app: string, image?: string): Deployment['spec']['template'] 
 }
 
 function startControllers(client: Client, signal: AbortSignal): void {
-  const environment = { clock: realClock, pending: new PendingWork(), log: createLog(process.env.LOG ?? 'error'), signal };
+  const environment = {
+    clock: realClock,
+    pending: new PendingWork(),
+    log: createLog(process.env.LOG ?? 'error'),
+    signal,
+  };
   const context = createControllerContext(client, environment);
   const authority = issueKeyPair({ subject: { commonName: 'test' }, usages: ['authority'], lifetimeMs: yearMs });
   for (const run of Object.values(builtInControllers)) run(context, { authority, tokenKey: generateKey().key });
@@ -65,7 +70,9 @@ test('the controllers and the scheduler run workloads on a real API server, and 
   await client.create(statefulSet('db', { replicas: 2, template: scheduled('db') }));
   await client.create(daemonSet('agent', { template: scheduled('agent') }));
   const once = { spec: { ...scheduled('work').spec, restartPolicy: 'Never' as const } };
-  const work = await client.create(Job.of({ metadata: { name: 'work' }, spec: { completions: 2, suspend: true, template: once } }));
+  const work = await client.create(
+    Job.of({ metadata: { name: 'work' }, spec: { completions: 2, suspend: true, template: once } }),
+  );
   await eventually(async () => expect((await client.get(Job, 'work')).status.conditions).toHaveLength(1));
   await client.patch(work, { spec: { suspend: false } });
   await whileRunning(async () => {
@@ -85,11 +92,16 @@ test('the controllers and the scheduler run workloads on a real API server, and 
   const versions = [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }];
   const spec = { group: 'example.test', scope: 'Namespaced', names: { plural: 'crates', kind: 'Crate' }, versions };
   await client.create(CustomResourceDefinition.of({ metadata: { name: 'crates.example.test' }, spec }));
-  const crate = await eventually(() => client.create(Crate.of({ metadata: { name: 'box', ownerReferences: [controllerReference(web)] } })));
+  const crate = await eventually(() =>
+    client.create(Crate.of({ metadata: { name: 'box', ownerReferences: [controllerReference(web)] } })),
+  );
   await client.create(ConfigMap.of({ metadata: { name: 'packed', ownerReferences: [controllerReference(crate)] } }));
   await client.delete(web, { propagationPolicy: 'Foreground' });
   await whileRunning(async () => {
-    expect([await client.find(Deployment, 'web'), await client.find(ConfigMap, 'packed')]).toEqual([undefined, undefined]);
+    expect([await client.find(Deployment, 'web'), await client.find(ConfigMap, 'packed')]).toEqual([
+      undefined,
+      undefined,
+    ]);
   });
 
   await client.delete(shop);

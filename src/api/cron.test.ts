@@ -49,7 +49,11 @@ test.for([
 
 test('the latest start is one that the next does not follow in time', () => {
   const field = (max: number): fc.Arbitrary<string> =>
-    fc.oneof(fc.constant('*'), fc.nat(max).map(String), fc.nat(max).map((step) => `*/${step + 1}`));
+    fc.oneof(
+      fc.constant('*'),
+      fc.nat(max).map(String),
+      fc.nat(max).map((step) => `*/${step + 1}`),
+    );
   const text = fc.tuple(field(59), field(23), field(6)).map(([minute, hour, day]) => `${minute} ${hour} * * ${day}`);
   const property = fc.property(text, fc.nat(2e9), fc.nat(4e7), (rule, start, span) => {
     const [schedule, after, until] = [parseSchedule(rule), start * 1000, (start + span) * 1000];

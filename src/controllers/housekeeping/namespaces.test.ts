@@ -25,14 +25,17 @@ test('a namespace goes with all that is in it, and its pods go first', async ({ 
   await client.delete(shop);
   await cluster.settled();
   expect(await inShop.list(ConfigMap)).toHaveLength(1);
-  expect(findCondition((await client.get(Namespace, 'shop')).status.conditions, 'NamespaceContentRemaining')).toMatchObject({
-    status: 'True',
-    message: 'Some resources are remaining: pods. has 1 resource instances',
-  });
+  expect(
+    findCondition((await client.get(Namespace, 'shop')).status.conditions, 'NamespaceContentRemaining'),
+  ).toMatchObject({ status: 'True', message: 'Some resources are remaining: pods. has 1 resource instances' });
 
   await inShop.patch(pod, { metadata: { finalizers: null } });
   await cluster.settled();
-  expect([await client.find(Namespace, 'shop'), await inShop.list(ConfigMap), await inShop.list(Pod)]).toEqual([undefined, [], []]);
+  expect([await client.find(Namespace, 'shop'), await inShop.list(ConfigMap), await inShop.list(Pod)]).toEqual([
+    undefined,
+    [],
+    [],
+  ]);
 });
 
 test("another's finalizer keeps an emptied namespace", async ({ cluster, client }) => {

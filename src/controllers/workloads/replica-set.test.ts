@@ -1,6 +1,15 @@
 import { expect } from 'vitest';
 import { clusterTest } from '../../../test/support/cluster.ts';
-import { deployment, endPod, eventReasons, first, podsOf, setReady, startPods, template } from '../../../test/support/workloads.ts';
+import {
+  deployment,
+  endPod,
+  eventReasons,
+  first,
+  podsOf,
+  setReady,
+  startPods,
+  template,
+} from '../../../test/support/workloads.ts';
 import { ReplicaSet } from '../../api/generated/apps-v1.ts';
 import { Pod, ServiceAccount } from '../../api/generated/core-v1.ts';
 import { controllerOf } from '../../api/owners.ts';
@@ -16,7 +25,9 @@ test('a matching pod is adopted, and let go when its labels change', async ({ cl
   await cluster.settled();
   const pod = await client.create(Pod.of({ ...template('web'), metadata: { name: 'early', labels: { app: 'web' } } }));
   await client.create(replicaSet({ replicas: 1 }));
-  expect((await podsOf(cluster)).map((one) => [one.metadata.name, controllerOf(one)?.name])).toEqual([['early', 'web']]);
+  expect((await podsOf(cluster)).map((one) => [one.metadata.name, controllerOf(one)?.name])).toEqual([
+    ['early', 'web'],
+  ]);
 
   await client.patch(pod, { metadata: { labels: { app: 'other' } } });
   expect(await podsOf(cluster, 'app=web')).toHaveLength(1);
@@ -27,7 +38,9 @@ test('scaling down gives up an unready pod first, and then the cheapest', async 
   const set = await client.create(replicaSet({ replicas: 4 }));
   const pods = await startPods(cluster);
   await setReady(cluster, first(pods), false);
-  await client.patch(first(pods.slice(1)), { metadata: { annotations: { 'controller.kubernetes.io/pod-deletion-cost': '-1' } } });
+  await client.patch(first(pods.slice(1)), {
+    metadata: { annotations: { 'controller.kubernetes.io/pod-deletion-cost': '-1' } },
+  });
   await client.patch(set, { spec: { replicas: 2 } });
   expect(await podsOf(cluster)).toEqual(pods.slice(2));
 });
@@ -42,13 +55,21 @@ test('a ready pod becomes available after minReadySeconds', async ({ cluster, cl
 
 test('a refused pod is a condition until a retry succeeds', async ({ cluster, client }) => {
   const { metadata, spec } = template('web');
-  await client.create(replicaSet({ replicas: 3, template: { metadata, spec: { ...spec, serviceAccountName: 'late' } } }));
+  await client.create(
+    replicaSet({ replicas: 3, template: { metadata, spec: { ...spec, serviceAccountName: 'late' } } }),
+  );
   expect(await eventReasons(cluster, 'web')).toContain('FailedCreate');
-  expect((await client.get(ReplicaSet, 'web')).status.conditions).toMatchObject([{ type: 'ReplicaFailure', reason: 'FailedCreate' }]);
+  expect((await client.get(ReplicaSet, 'web')).status.conditions).toMatchObject([
+    { type: 'ReplicaFailure', reason: 'FailedCreate' },
+  ]);
 
   await client.create(ServiceAccount.of({ metadata: { name: 'late' } }));
   await cluster.clock.advance('6m');
-  expect((await client.get(ReplicaSet, 'web')).status).toEqual({ replicas: 3, fullyLabeledReplicas: 3, observedGeneration: 1 });
+  expect((await client.get(ReplicaSet, 'web')).status).toEqual({
+    replicas: 3,
+    fullyLabeledReplicas: 3,
+    observedGeneration: 1,
+  });
 });
 
 test('a pod that has failed is replaced', async ({ cluster, client }) => {

@@ -1,7 +1,18 @@
 import fc from 'fast-check';
 import { expect } from 'vitest';
 import { clusterTest } from '../../../test/support/cluster.ts';
-import { daemonSet, deployment, endPod, imageOf, podsOf, type Stage, startPods, statefulSet, template, withImage } from '../../../test/support/workloads.ts';
+import {
+  daemonSet,
+  deployment,
+  endPod,
+  imageOf,
+  podsOf,
+  type Stage,
+  startPods,
+  statefulSet,
+  template,
+  withImage,
+} from '../../../test/support/workloads.ts';
 import { ignoring } from '../../api/errors.ts';
 import { ControllerRevision, ReplicaSet } from '../../api/generated/apps-v1.ts';
 import { Job } from '../../api/generated/batch-v1.ts';
@@ -78,7 +89,9 @@ class Manager implements Stage, Disposable {
 
 test('restarts all through a rollout make no duplicates', async ({ cluster, client }) => {
   using manager = new Manager(cluster);
-  const web = await client.create(deployment('web', { replicas: 6, strategy: { rollingUpdate: { maxSurge: 2, maxUnavailable: 0 } } }));
+  const web = await client.create(
+    deployment('web', { replicas: 6, strategy: { rollingUpdate: { maxSurge: 2, maxUnavailable: 0 } } }),
+  );
   const seen = new Set((await startPods(manager)).map(({ metadata }) => metadata.uid));
   manager.crashAfter(1);
   await client.patch(web, withImage('web', 'two'));
@@ -125,12 +138,23 @@ const workloads = {
 };
 
 async function addNodes(client: Client): Promise<void> {
-  for (const name of nodeNames) await client.patch(await client.create(Node.of({ metadata: { name } })), { spec: { taints: null } });
+  for (const name of nodeNames)
+    await client.patch(await client.create(Node.of({ metadata: { name } })), { spec: { taints: null } });
 }
 
 const steps = fc.array(
   fc.record({
-    action: fc.constantFrom('scale', 'scale', 'roll', 'roll', 'delete a pod', 'delete a revision', 'delete', 'crash', 'start pods'),
+    action: fc.constantFrom(
+      'scale',
+      'scale',
+      'roll',
+      'roll',
+      'delete a pod',
+      'delete a revision',
+      'delete',
+      'crash',
+      'start pods',
+    ),
     name: fc.constantFrom(...(Object.keys(workloads) as (keyof typeof workloads)[])),
     amount: fc.nat(4),
     settles: fc.boolean(),
@@ -154,10 +178,12 @@ test('random edits, deletions and restarts end with the wanted pods and no orpha
         await client.create(workload);
         wanted.set(name, state);
       }
-      if (action === 'scale' && name !== 'daemon') await client.patch(workload, { spec: { replicas: (state.replicas = amount) } });
+      if (action === 'scale' && name !== 'daemon')
+        await client.patch(workload, { spec: { replicas: (state.replicas = amount) } });
       if (action === 'roll') await client.patch(workload, withImage(name, (state.image = `image-${amount}`)));
       if (action === 'delete a pod') await deleteOne(client, Pod, name, amount);
-      if (action === 'delete a revision') await deleteOne(client, workload.kind === 'Deployment' ? ReplicaSet : ControllerRevision, name, amount);
+      if (action === 'delete a revision')
+        await deleteOne(client, workload.kind === 'Deployment' ? ReplicaSet : ControllerRevision, name, amount);
       if (action === 'crash') manager.crashAfter(amount * 2 + 1);
       if (action === 'start pods') await startPods(manager);
       if (action === 'delete') {
@@ -169,7 +195,9 @@ test('random edits, deletions and restarts end with the wanted pods and no orpha
 
     await manager.clock.advance(60_000, () => manager.settled());
     const pods = await startPods(manager);
-    const expected = [...wanted].flatMap(([name, { replicas, image }]) => Array.from({ length: replicas }, () => `${name} ${image}`));
+    const expected = [...wanted].flatMap(([name, { replicas, image }]) =>
+      Array.from({ length: replicas }, () => `${name} ${image}`),
+    );
     expect(pods.map((pod) => `${pod.metadata.labels?.['app']} ${imageOf(pod)}`).sort()).toEqual(expected.sort());
     for (const child of [...pods, ...(await client.list(ReplicaSet)), ...(await client.list(ControllerRevision))]) {
       const { apiVersion = '', kind = '', name = '', uid } = controllerOf(child) ?? {};

@@ -11,13 +11,16 @@ import { controllerReference } from '../../../api/owners.ts';
 const test = clusterTest({ runtime: 'none', controllers: 'garbage-collector-controller' });
 
 const reference = (owner: KubeObject): OwnerReference => ({ ...controllerReference(owner), controller: false });
-const map = (name: string, ...owners: KubeObject[]): ConfigMap => ConfigMap.of({ metadata: { name, ownerReferences: owners.map(reference) } });
+const map = (name: string, ...owners: KubeObject[]): ConfigMap =>
+  ConfigMap.of({ metadata: { name, ownerReferences: owners.map(reference) } });
 
 /** Each ConfigMap's owners, by name. */
 async function ownership(stage: Stage): Promise<Record<string, string[]>> {
   await stage.settled();
   const maps = await stage.client.list(ConfigMap);
-  return Object.fromEntries(maps.map(({ metadata }) => [metadata.name, metadata.ownerReferences?.map(({ name }) => name) ?? []]));
+  return Object.fromEntries(
+    maps.map(({ metadata }) => [metadata.name, metadata.ownerReferences?.map(({ name }) => name) ?? []]),
+  );
 }
 
 test.for([
@@ -50,14 +53,19 @@ test('a cycle does not block a deletion in the foreground', async ({ cluster, cl
   expect(await ownership(cluster)).toEqual({});
 });
 
-test('an owner of an unknown kind is given the benefit of the doubt until its CRD comes', async ({ cluster, client }) => {
+test('an owner of an unknown kind is given the benefit of the doubt until its CRD comes', async ({
+  cluster,
+  client,
+}) => {
   const Crate = kindOf({ apiVersion: 'example.test/v1', kind: 'Crate' });
   await client.create(map('dangling', Crate.of({ metadata: { name: 'absent', uid: '1' } })));
   expect(await ownership(cluster)).toEqual({ dangling: ['absent'] });
 
   const versions = [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }];
   const spec = { group: 'example.test', scope: 'Namespaced', names: { plural: 'crates', kind: 'Crate' }, versions };
-  const definition = await client.create(CustomResourceDefinition.of({ metadata: { name: 'crates.example.test' }, spec }));
+  const definition = await client.create(
+    CustomResourceDefinition.of({ metadata: { name: 'crates.example.test' }, spec }),
+  );
   expect(await ownership(cluster)).toEqual({});
 
   await client.create(map('packed', await client.create(Crate.of({ metadata: { name: 'box' } }))));

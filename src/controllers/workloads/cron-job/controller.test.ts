@@ -16,24 +16,32 @@ test.for([
   { concurrencyPolicy: 'Allow', hours: [1, 2, 3] },
   { concurrencyPolicy: 'Forbid', hours: [1] },
   { concurrencyPolicy: 'Replace', hours: [3] },
-] as const)('under $concurrencyPolicy, the Jobs of hours $hours run', async ({ concurrencyPolicy, hours }, { cluster, client }) => {
-  const { metadata } = await client.create(hourly({ concurrencyPolicy }));
-  await cluster.clock.advance('3h30m');
-  const names = hours.map((hour) => `report-${Math.floor(Date.parse(metadata.creationTimestamp) / 60_000) + hour * 60}`);
-  expect((await client.list(Job)).map((job) => job.metadata.name)).toEqual(names);
-  expect((await client.get(CronJob, 'report')).status.active?.map(({ name }) => name)).toEqual(names);
-});
+] as const)(
+  'under $concurrencyPolicy, the Jobs of hours $hours run',
+  async ({ concurrencyPolicy, hours }, { cluster, client }) => {
+    const { metadata } = await client.create(hourly({ concurrencyPolicy }));
+    await cluster.clock.advance('3h30m');
+    const names = hours.map(
+      (hour) => `report-${Math.floor(Date.parse(metadata.creationTimestamp) / 60_000) + hour * 60}`,
+    );
+    expect((await client.list(Job)).map((job) => job.metadata.name)).toEqual(names);
+    expect((await client.get(CronJob, 'report')).status.active?.map(({ name }) => name)).toEqual(names);
+  },
+);
 
 test.for([
   { startingDeadlineSeconds: undefined, jobs: 1 },
   { startingDeadlineSeconds: 60, jobs: 0 },
-])('after a suspension, a deadline of $startingDeadlineSeconds s lets $jobs start', async ({ startingDeadlineSeconds, jobs }, { cluster, client }) => {
-  const cronJob = await client.create(hourly({ suspend: true, startingDeadlineSeconds }));
-  await cluster.clock.advance('5h30m');
-  await client.patch(cronJob, { spec: { suspend: false } });
-  await cluster.settled();
-  expect(await client.list(Job)).toHaveLength(jobs);
-});
+])(
+  'after a suspension, a deadline of $startingDeadlineSeconds s lets $jobs start',
+  async ({ startingDeadlineSeconds, jobs }, { cluster, client }) => {
+    const cronJob = await client.create(hourly({ suspend: true, startingDeadlineSeconds }));
+    await cluster.clock.advance('5h30m');
+    await client.patch(cronJob, { spec: { suspend: false } });
+    await cluster.settled();
+    expect(await client.list(Job)).toHaveLength(jobs);
+  },
+);
 
 test('only the latest finished Jobs are kept', async ({ cluster, client }) => {
   await client.create(hourly({ successfulJobsHistoryLimit: 1 }));

@@ -1,6 +1,15 @@
 import { expect } from 'vitest';
 import { clusterTest } from '../../../../test/support/cluster.ts';
-import { daemonSet, endPod, first, imageOf, podsOf, type Stage, startPods, withImage } from '../../../../test/support/workloads.ts';
+import {
+  daemonSet,
+  endPod,
+  first,
+  imageOf,
+  podsOf,
+  type Stage,
+  startPods,
+  withImage,
+} from '../../../../test/support/workloads.ts';
 import { DaemonSet } from '../../../api/generated/apps-v1.ts';
 import { Node } from '../../../api/generated/core-v1.ts';
 import { isPodReady } from '../../../api/pods.ts';
@@ -22,7 +31,10 @@ test('a pod stays under NoSchedule, and leaves under NoExecute', async ({ cluste
   const node = await client.get(Node, 'a');
   await client.patch(node, { spec: { taints: [{ key: 'busy', effect: 'NoSchedule' }] } });
   expect(await nodes()).toEqual(['a', 'b']);
-  expect((await client.get(DaemonSet, 'agent')).status).toMatchObject({ desiredNumberScheduled: 1, numberMisscheduled: 1 });
+  expect((await client.get(DaemonSet, 'agent')).status).toMatchObject({
+    desiredNumberScheduled: 1,
+    numberMisscheduled: 1,
+  });
   await client.patch(node, { spec: { taints: [{ key: 'busy', effect: 'NoExecute' }] } });
   expect(await nodes()).toEqual(['b']);
 });
@@ -30,19 +42,22 @@ test('a pod stays under NoSchedule, and leaves under NoExecute', async ({ cluste
 test.for([
   { maxSurge: 0, maxUnavailable: 1, most: 3, leastReady: 2 },
   { maxSurge: '50%', maxUnavailable: 0, most: 5, leastReady: 3 },
-])('an update keeps to $maxSurge more and $maxUnavailable fewer', async ({ most, leastReady, ...rollingUpdate }, { cluster, client }) => {
-  await addNodes(cluster, 'a', 'b', 'c');
-  const set = await client.create(daemonSet('agent', { updateStrategy: { rollingUpdate } }));
-  await startPods(cluster);
-  await client.patch(set, withImage('agent', 'two'));
-  const [totals, ready]: [number[], number[]] = [[], []];
-  const pods = await startPods(cluster, (seen) => {
-    totals.push(seen.length);
-    ready.push(seen.filter(isPodReady).length);
-  });
-  expect([Math.max(...totals), Math.min(...ready)]).toEqual([most, leastReady]);
-  expect(pods.map(imageOf)).toEqual(['two', 'two', 'two']);
-});
+])(
+  'an update keeps to $maxSurge more and $maxUnavailable fewer',
+  async ({ most, leastReady, ...rollingUpdate }, { cluster, client }) => {
+    await addNodes(cluster, 'a', 'b', 'c');
+    const set = await client.create(daemonSet('agent', { updateStrategy: { rollingUpdate } }));
+    await startPods(cluster);
+    await client.patch(set, withImage('agent', 'two'));
+    const [totals, ready]: [number[], number[]] = [[], []];
+    const pods = await startPods(cluster, (seen) => {
+      totals.push(seen.length);
+      ready.push(seen.filter(isPodReady).length);
+    });
+    expect([Math.max(...totals), Math.min(...ready)]).toEqual([most, leastReady]);
+    expect(pods.map(imageOf)).toEqual(['two', 'two', 'two']);
+  },
+);
 
 test('a failed pod is replaced, each time later', async ({ cluster, client }) => {
   await addNodes(cluster, 'a');

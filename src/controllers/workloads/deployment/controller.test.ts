@@ -1,6 +1,14 @@
 import { expect } from 'vitest';
 import { clusterTest } from '../../../../test/support/cluster.ts';
-import { deployment, first, imageOf, podsOf, type Stage, startPods, withImage } from '../../../../test/support/workloads.ts';
+import {
+  deployment,
+  first,
+  imageOf,
+  podsOf,
+  type Stage,
+  startPods,
+  withImage,
+} from '../../../../test/support/workloads.ts';
 import { findCondition } from '../../../api/conditions.ts';
 import { Deployment, ReplicaSet } from '../../../api/generated/apps-v1.ts';
 import { isPodReady } from '../../../api/pods.ts';
@@ -23,19 +31,22 @@ test.for([
   { maxSurge: 1, maxUnavailable: 0, most: 5, leastReady: 4 },
   { maxSurge: 0, maxUnavailable: '10%', most: 4, leastReady: 3 },
   { maxSurge: '30%', maxUnavailable: '50%', most: 6, leastReady: 2 },
-])('a rolling update keeps to $maxSurge more and $maxUnavailable fewer', async ({ most, leastReady, ...rollingUpdate }, { cluster, client }) => {
-  const web = await client.create(deployment('web', { replicas: 4, strategy: { rollingUpdate } }));
-  await startPods(cluster);
-  await client.patch(web, withImage('web', 'two'));
-  const [totals, ready]: [number[], number[]] = [[], []];
-  const pods = await startPods(cluster, (seen) => {
-    totals.push(seen.length);
-    ready.push(seen.filter(isPodReady).length);
-  });
-  expect([Math.max(...totals), Math.min(...ready)]).toEqual([most, leastReady]);
-  expect(pods.map(imageOf)).toEqual(['two', 'two', 'two', 'two']);
-  expect(await progress(cluster)).toBe('NewReplicaSetAvailable');
-});
+])(
+  'a rolling update keeps to $maxSurge more and $maxUnavailable fewer',
+  async ({ most, leastReady, ...rollingUpdate }, { cluster, client }) => {
+    const web = await client.create(deployment('web', { replicas: 4, strategy: { rollingUpdate } }));
+    await startPods(cluster);
+    await client.patch(web, withImage('web', 'two'));
+    const [totals, ready]: [number[], number[]] = [[], []];
+    const pods = await startPods(cluster, (seen) => {
+      totals.push(seen.length);
+      ready.push(seen.filter(isPodReady).length);
+    });
+    expect([Math.max(...totals), Math.min(...ready)]).toEqual([most, leastReady]);
+    expect(pods.map(imageOf)).toEqual(['two', 'two', 'two', 'two']);
+    expect(await progress(cluster)).toBe('NewReplicaSetAvailable');
+  },
+);
 
 test('Recreate starts no pod until the old ones are gone', async ({ cluster, client }) => {
   const web = await client.create(deployment('web', { strategy: { type: 'Recreate' } }));
@@ -47,7 +58,9 @@ test('Recreate starts no pod until the old ones are gone', async ({ cluster, cli
 });
 
 test('a stuck rollout is scaled in proportion, and times out', async ({ cluster, client }) => {
-  const web = await client.create(deployment('web', { replicas: 10, strategy: { rollingUpdate: { maxSurge: 3, maxUnavailable: 2 } } }));
+  const web = await client.create(
+    deployment('web', { replicas: 10, strategy: { rollingUpdate: { maxSurge: 3, maxUnavailable: 2 } } }),
+  );
   await startPods(cluster);
   await client.patch(web, withImage('web', 'two'));
   expect(await sizesByRevision(cluster)).toEqual({ 1: 8, 2: 5 });
@@ -75,7 +88,10 @@ test('a former template gets its ReplicaSet back, and history is limited', async
     await startPods(cluster);
   }
   expect(await sizesByRevision(cluster)).toEqual({ 3: 0, 4: 1 });
-  expect((await client.get(Deployment, 'web')).metadata).toMatchObject({ generation: 4, annotations: { [revisionKey]: '4' } });
+  expect((await client.get(Deployment, 'web')).metadata).toMatchObject({
+    generation: 4,
+    annotations: { [revisionKey]: '4' },
+  });
 });
 
 test('a name that another ReplicaSet has taken is a collision', async ({ cluster, client }) => {

@@ -9,7 +9,10 @@ import { isPodActive } from '../../../api/pods.ts';
 const test = clusterTest({ runtime: 'none', controllers: 'job,ttl-after-finished,garbagecollector,serviceaccount' });
 
 function job(spec: Partial<JobSpec>, restartPolicy: 'Never' | 'OnFailure' = 'Never'): Job {
-  return Job.of({ metadata: { name: 'work' }, spec: { template: { spec: { ...template('work').spec, restartPolicy } }, ...spec } });
+  return Job.of({
+    metadata: { name: 'work' },
+    spec: { template: { spec: { ...template('work').spec, restartPolicy } }, ...spec },
+  });
 }
 
 async function active(stage: Stage, index?: number): Promise<Stored<Pod>[]> {
@@ -30,7 +33,10 @@ test('a Job runs no more pods than it still needs, and is deleted after its TTL'
     expect(pods).toHaveLength(wanted);
     await endPod(cluster, first(pods), 0);
   }
-  expect(await statusOf(cluster)).toMatchObject({ succeeded: 3, ends: ['SuccessCriteriaMet CompletionsReached', 'Complete CompletionsReached'] });
+  expect(await statusOf(cluster)).toMatchObject({
+    succeeded: 3,
+    ends: ['SuccessCriteriaMet CompletionsReached', 'Complete CompletionsReached'],
+  });
   await cluster.clock.advance('1h');
   expect([await client.list(Job), await podsOf(cluster)]).toEqual([[], []]);
 });
@@ -45,7 +51,10 @@ test('a failed or deleted pod is replaced after a back-off, up to the limit', as
   expect(await active(cluster)).toEqual([]);
   await cluster.clock.advance('40s');
   await endPod(cluster, first(await active(cluster)), 1);
-  expect(await statusOf(cluster)).toMatchObject({ failed: 4, ends: ['FailureTarget BackoffLimitExceeded', 'Failed BackoffLimitExceeded'] });
+  expect(await statusOf(cluster)).toMatchObject({
+    failed: 4,
+    ends: ['FailureTarget BackoffLimitExceeded', 'Failed BackoffLimitExceeded'],
+  });
 });
 
 test('restarts in place count against the limit', async ({ cluster, client }) => {
@@ -65,17 +74,33 @@ test('suspension removes pods without counting them, and restarts the deadline',
   await cluster.clock.advance('8m');
   expect(await statusOf(cluster)).toMatchObject({ active: 1, ends: ['Suspended JobResumed'] });
   await cluster.clock.advance('2m');
-  expect(await statusOf(cluster)).toMatchObject({ failed: 1, ends: expect.arrayContaining(['Failed DeadlineExceeded']) });
+  expect(await statusOf(cluster)).toMatchObject({
+    failed: 1,
+    ends: expect.arrayContaining(['Failed DeadlineExceeded']),
+  });
 });
 
 test('each index has its own limit, and FailIndex spends it at once', async ({ cluster, client }) => {
   const rules = [{ action: 'FailIndex' as const, onExitCodes: { operator: 'In' as const, values: [42] } }];
-  await client.create(job({ completionMode: 'Indexed', completions: 3, parallelism: 3, backoffLimitPerIndex: 1, podFailurePolicy: { rules } }));
+  await client.create(
+    job({
+      completionMode: 'Indexed',
+      completions: 3,
+      parallelism: 3,
+      backoffLimitPerIndex: 1,
+      podFailurePolicy: { rules },
+    }),
+  );
   for (const [index, code] of [0, 42, 1].entries()) await endPod(cluster, first(await active(cluster, index)), code);
   await cluster.clock.advance('10s');
   expect(await statusOf(cluster)).toMatchObject({ active: 1, failedIndexes: '1' });
   await endPod(cluster, first(await active(cluster, 2)), 1);
-  expect(await statusOf(cluster)).toMatchObject({ failed: 3, completedIndexes: '0', failedIndexes: '1,2', ends: ['FailureTarget FailedIndexes', 'Failed FailedIndexes'] });
+  expect(await statusOf(cluster)).toMatchObject({
+    failed: 3,
+    completedIndexes: '0',
+    failedIndexes: '1,2',
+    ends: ['FailureTarget FailedIndexes', 'Failed FailedIndexes'],
+  });
 });
 
 test('a success policy completes the Job and stops its other pods', async ({ cluster, client }) => {

@@ -15,7 +15,12 @@ type Conditions = Frozen<JobCondition[]> | undefined;
 export type Fate = Pick<JobCondition, 'type' | 'status' | 'reason' | 'message'>;
 
 const failure = (reason: string, message: string): Fate => ({ type: 'FailureTarget', status: 'True', reason, message });
-const success = (reason: string, message: string): Fate => ({ type: 'SuccessCriteriaMet', status: 'True', reason, message });
+const success = (reason: string, message: string): Fate => ({
+  type: 'SuccessCriteriaMet',
+  status: 'True',
+  reason,
+  message,
+});
 const suspended = { type: 'Suspended', status: 'True', reason: 'JobSuspended', message: 'Job suspended' };
 const resumed = { type: 'Suspended', status: 'False', reason: 'JobResumed', message: 'Job resumed' };
 

@@ -1,10 +1,23 @@
 import { expect } from 'vitest';
 import { clusterTest } from '../../../../test/support/cluster.ts';
-import { endPod, first, imageOf, podsOf, setReady, type Stage, startPods, statefulSet, withImage } from '../../../../test/support/workloads.ts';
+import {
+  endPod,
+  first,
+  imageOf,
+  podsOf,
+  setReady,
+  type Stage,
+  startPods,
+  statefulSet,
+  withImage,
+} from '../../../../test/support/workloads.ts';
 import { ControllerRevision, StatefulSet } from '../../../api/generated/apps-v1.ts';
 import { PersistentVolumeClaim, Pod } from '../../../api/generated/core-v1.ts';
 
-const test = clusterTest({ runtime: 'none', controllers: 'statefulset,garbagecollector,serviceaccount,pvc-protection' });
+const test = clusterTest({
+  runtime: 'none',
+  controllers: 'statefulset,garbagecollector,serviceaccount,pvc-protection',
+});
 
 const namesOf = async (stage: Stage): Promise<string[]> => (await podsOf(stage)).map(({ metadata }) => metadata.name);
 
@@ -40,7 +53,11 @@ test('an update goes down to the partition, one pod at a time', async ({ cluster
   await startPods(cluster);
   const { name } = first(await client.list(ControllerRevision)).metadata;
   expect(await client.list(ControllerRevision)).toHaveLength(1);
-  expect((await client.get(StatefulSet, 'db')).status).toMatchObject({ currentRevision: name, updateRevision: name, currentReplicas: 3 });
+  expect((await client.get(StatefulSet, 'db')).status).toMatchObject({
+    currentRevision: name,
+    updateRevision: name,
+    currentReplicas: 3,
+  });
 });
 
 test('OnDelete updates only the pods that are deleted', async ({ cluster, client }) => {
@@ -62,14 +79,19 @@ test.for([
   { whenScaled: 'Retain', whenDeleted: 'Retain', left: ['data-db-0', 'data-db-1'] },
   { whenScaled: 'Delete', whenDeleted: 'Retain', left: ['data-db-0'] },
   { whenScaled: 'Retain', whenDeleted: 'Delete', left: [] },
-])('claims under whenScaled: $whenScaled and whenDeleted: $whenDeleted', async ({ left, ...policy }, { cluster, client }) => {
-  const spec = { accessModes: ['ReadWriteOnce' as const], resources: { requests: { storage: '1Gi' } } };
-  const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec }];
-  const set = await client.create(statefulSet('db', { replicas: 2, volumeClaimTemplates, persistentVolumeClaimRetentionPolicy: policy }));
-  await startPods(cluster);
-  await client.patch(set, { spec: { replicas: 1 } });
-  await cluster.settled();
-  await client.delete(set);
-  await cluster.settled();
-  expect((await client.list(PersistentVolumeClaim)).map(({ metadata }) => metadata.name)).toEqual(left);
-});
+])(
+  'claims under whenScaled: $whenScaled and whenDeleted: $whenDeleted',
+  async ({ left, ...policy }, { cluster, client }) => {
+    const spec = { accessModes: ['ReadWriteOnce' as const], resources: { requests: { storage: '1Gi' } } };
+    const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec }];
+    const set = await client.create(
+      statefulSet('db', { replicas: 2, volumeClaimTemplates, persistentVolumeClaimRetentionPolicy: policy }),
+    );
+    await startPods(cluster);
+    await client.patch(set, { spec: { replicas: 1 } });
+    await cluster.settled();
+    await client.delete(set);
+    await cluster.settled();
+    expect((await client.list(PersistentVolumeClaim)).map(({ metadata }) => metadata.name)).toEqual(left);
+  },
+);
