@@ -7,7 +7,7 @@ import { ConfigMap, Namespace, Node, Pod } from '../src/api/generated/core-v1.ts
 import { ClusterRole } from '../src/api/generated/rbac-v1.ts';
 import { kindOf } from '../src/api/kind.ts';
 import { controllerReference } from '../src/api/owners.ts';
-import { isPodReady } from '../src/api/pods.ts';
+import { isPodFinished, isPodReady } from '../src/api/pods.ts';
 import { generateKey, issueKeyPair, yearMs } from '../src/base/certificates.ts';
 import { realClock } from '../src/base/clock.ts';
 import { createLog } from '../src/base/log.ts';
@@ -28,12 +28,7 @@ function scheduled(app: string, image?: string): Deployment['spec']['template'] 
 }
 
 function startControllers(client: Client, signal: AbortSignal): void {
-  const environment = {
-    clock: realClock,
-    pending: new PendingWork(),
-    log: createLog(process.env.LOG ?? 'error'),
-    signal,
-  };
+  const environment = { clock: realClock, pending: new PendingWork(), log: createLog('error'), signal };
   const context = createControllerContext(client, environment);
   const authority = issueKeyPair({ subject: { commonName: 'test' }, usages: ['authority'], lifetimeMs: yearMs });
   for (const run of Object.values(builtInControllers)) run(context, { authority, tokenKey: generateKey().key });
@@ -44,8 +39,9 @@ function startControllers(client: Client, signal: AbortSignal): void {
 async function runPods(client: Client): Promise<void> {
   const stage = { client, clock: realClock, settled: async () => {} };
   for (const pod of await client.list(Pod, { fieldSelector: 'spec.nodeName=only' })) {
+    if (isPodFinished(pod)) continue;
     if (pod.metadata.deletionTimestamp) await client.delete(pod, { gracePeriodSeconds: 0 });
-    else if (pod.spec.restartPolicy === 'Never') await (pod.status.phase === 'Pending' && endPod(stage, pod, 0));
+    else if (pod.spec.restartPolicy === 'Never') await endPod(stage, pod, 0);
     else if (!isPodReady(pod)) await setReady(stage, pod);
   }
 }

@@ -1,11 +1,12 @@
 import { hasReason, ignoring } from '../../api/errors.ts';
+import { APIService } from '../../api/generated/apiregistration-v1.ts';
 import { Namespace } from '../../api/generated/core-v1.ts';
 import type { ObjectName, Shared } from '../../api/kind.ts';
 import { messageOf, PinnaceError } from '../../base/errors.ts';
 import type { DiscoveredResource } from '../../client/discovery.ts';
 import type { ControllerContext } from '../../reconcile/context.ts';
 import { Controller } from '../../reconcile/controller.ts';
-import { inBatches, writeStatus } from '../writes.ts';
+import { inBatches, isSameStatus, writeStatus } from '../writes.ts';
 import { deletionConditions, type Remainder } from './namespace-conditions.ts';
 import { type Follower, followMetadata, listMetadata, resourceName } from './resources.ts';
 
@@ -23,7 +24,8 @@ export function runNamespaces(context: ControllerContext): void {
   const awaited = new Map<string, Map<string, Follower>>();
 
   async function reconcile({ name }: ObjectName): Promise<void> {
-    const namespace = informers.of(Namespace).get(name);
+    // Not from the cache, in which a namespace may linger after a new one has taken its name.
+    const namespace = await client.find(Namespace, name);
     if (!namespace?.metadata.deletionTimestamp || !namespace.spec.finalizers?.includes(ownFinalizer)) {
       return awaitChanges(name, []);
     }
@@ -33,7 +35,8 @@ export function runNamespaces(context: ControllerContext): void {
 
     const conditions = deletionConditions(namespace.status.conditions, remainders, failed, clock.now());
     const status = { ...namespace.status, conditions };
-    if (remainders.length + failed.length === 0) return finalize(namespace, status);
+    // A changed status leads to one more pass, which also finds what was being created while this one ran.
+    if (remainders.length + failed.length === 0 && isSameStatus(namespace.status, status)) return finalize(namespace);
     await writeStatus(client, namespace, status);
     const obstacles = [
       ...failed.map((version) => `${version} does not answer`),
@@ -94,14 +97,19 @@ export function runNamespaces(context: ControllerContext): void {
     return follower;
   }
 
-  async function finalize(namespace: Shared<Namespace>, status: Shared<Namespace>['status']): Promise<void> {
+  async function finalize(namespace: Shared<Namespace>): Promise<void> {
     const finalizers = namespace.spec.finalizers?.filter((finalizer) => finalizer !== ownFinalizer);
-    const reported = await client.updateStatus({ ...namespace, status });
-    await client.update({ ...reported, spec: { finalizers } }, { subresource: 'finalize' });
+    await client.update({ ...namespace, spec: { finalizers } }, { subresource: 'finalize' });
   }
 
-  const controller = new Controller(context, { name: 'namespace', reconcile, workers: 8 }).for(
-    Namespace,
-    ({ object }) => object.metadata.deletionTimestamp !== undefined,
-  );
+  const isTerminating = ({ metadata }: Shared): boolean => metadata.deletionTimestamp !== undefined;
+  const allTerminating = (): ObjectName[] =>
+    informers
+      .of(Namespace)
+      .list()
+      .filter(isTerminating)
+      .map(({ metadata }) => metadata);
+  const controller = new Controller(context, { name: 'namespace', reconcile, workers: 8 })
+    .for(Namespace, ({ object }) => isTerminating(object))
+    .watches(APIService, allTerminating, ({ type }) => type !== 'added');
 }

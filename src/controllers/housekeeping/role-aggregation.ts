@@ -8,10 +8,7 @@ import { Controller } from '../../reconcile/controller.ts';
 
 const fieldManager = 'clusterrole-aggregation-controller';
 
-export function aggregatedRules(
-  role: Shared<ClusterRole>,
-  roles: readonly Shared<ClusterRole>[],
-): Frozen<PolicyRule>[] {
+function aggregatedRules(role: Shared<ClusterRole>, roles: readonly Shared<ClusterRole>[]): Frozen<PolicyRule>[] {
   const others = roles
     .filter(({ metadata }) => metadata.name !== role.metadata.name)
     .sort((a, b) => compareText(a.metadata.name, b.metadata.name));

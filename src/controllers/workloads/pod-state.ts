@@ -48,7 +48,7 @@ export function changesStanding({ type, old, object }: Change<Pod>): boolean {
 const phaseWorth: Readonly<Record<string, number>> = { Unknown: 1, Running: 2 };
 
 /** The order in which to give pods up. Those that share a node with many of `siblings` go sooner. */
-export function leastUsefulFirst(pods: Pods, siblings: Pods = pods): Shared<Pod>[] {
+export function leastUsefulFirst(pods: Pods, siblings: Pods = []): Shared<Pod>[] {
   const byNode = groupBy(siblings, ({ spec }) => spec.nodeName);
   const worthOf = (pod: Shared<Pod>): number[] => [
     Number(Boolean(pod.spec.nodeName)),

@@ -72,8 +72,12 @@ test('a refused pod is a condition until a retry succeeds', async ({ cluster, cl
   });
 });
 
-test('a pod that has failed is replaced', async ({ cluster, client }) => {
-  await client.create(replicaSet({}));
-  await endPod(cluster, first(await podsOf(cluster)), 1);
-  expect((await podsOf(cluster)).filter(isPodActive)).toHaveLength(1);
+test('failed pods are replaced, also when they fail on sight', async ({ cluster, client }) => {
+  await client.create(replicaSet({ replicas: 30 }));
+  const failAll = async (): Promise<unknown> =>
+    Promise.all((await podsOf(cluster)).filter(isPodActive).map((pod) => endPod(cluster, pod, 1)));
+  await failAll();
+  await failAll();
+  await cluster.clock.advance('3s');
+  expect((await podsOf(cluster)).filter(isPodActive)).toHaveLength(30);
 });

@@ -65,14 +65,14 @@ function runReplicators(context: ControllerContext, kind: Kind<Replicator>, name
       const copies = Array.from({ length: Math.min(missing, creationsPerReconcile) }, () => pod);
       await writer.create(set, copies);
     } else if (missing < 0) {
-      await writer.delete(set, leastUsefulFirst(pods, podsOfSiblings(set) ?? pods).slice(0, -missing));
+      await writer.delete(set, leastUsefulFirst(pods, podsOfSiblings(set)).slice(0, -missing));
     }
   }
 
   /** The pods of all revisions of one Deployment. */
-  function podsOfSiblings(set: Shared<Replicator>): Pods | undefined {
+  function podsOfSiblings(set: Shared<Replicator>): Pods {
     const uid = controllerOf(set)?.uid;
-    if (!uid) return undefined;
+    if (!uid) return [];
     const siblings = informers.of(kind).list(set.metadata.namespace);
     return siblings
       .filter((sibling) => controllerOf(sibling)?.uid === uid)
@@ -87,12 +87,12 @@ function selectorOf(set: Shared<Replicator>): Frozen<LabelSelector> {
 }
 
 /** Pods that a node rejects on sight would otherwise be replaced by the thousand each second. */
-export function isChurning(set: Shared<Replicator>, pods: Pods, now: number): boolean {
+function isChurning(set: Shared<Replicator>, pods: Pods, now: number): boolean {
   const shortLived = countOf(pods, (pod) => isPodFinished(pod) && now - createdAt(pod) < churnWindowMs);
   return shortLived > (set.spec.replicas ?? 1) + churnAllowance;
 }
 
-export function replicaStatus(
+function replicaStatus(
   { metadata, spec, status }: Shared<Replicator>,
   pods: Pods,
   problem: { reason: string; message: string } | undefined,

@@ -13,7 +13,7 @@ export function runGarbageCollector(context: ControllerContext): void {
   const { client } = context;
   const events = new EventRecorder(context, 'garbage-collector-controller');
   const graph = new OwnerGraph();
-  /** Objects with an owner of a kind that the cluster does not serve, yet. */
+  /** Objects with an owner that is not followed. A resource that is followed later may decide about them. */
   const undecided = new Set<string>();
   const queue = new WorkQueue<string>(context, { name: 'garbage collector', keyOf: String, work, workers: 128 });
   const monitors = new Monitors(context, {
@@ -24,6 +24,7 @@ export function runGarbageCollector(context: ControllerContext): void {
 
   function onChange({ type, object, old }: Change<KubeObject>): void {
     const { uid } = object.metadata;
+    if (type === 'deleted') undecided.delete(uid);
     if (type === 'deleted') graph.delete(uid);
     else graph.put(object);
 
@@ -39,7 +40,7 @@ export function runGarbageCollector(context: ControllerContext): void {
   }
 
   async function work(uid: string): Promise<void> {
-    await monitors.synced();
+    await monitors.synced;
     undecided.delete(uid);
     const object = graph.get(uid);
     if (!object || context.signal.aborted) return;
@@ -52,12 +53,12 @@ export function runGarbageCollector(context: ControllerContext): void {
 
   /** An owner that cannot be looked up counts as present, so that nothing is deleted on a doubt. */
   async function lookUp(dependent: Shared, reference: Reference): Promise<OwnerState> {
-    const { namespace } = dependent.metadata;
+    const { namespace, uid } = dependent.metadata;
+    undecided.add(uid);
     const resource = await client.discovery.locate(reference).catch(ignoring('NotFound'));
     const namesake = graph.get(reference.uid);
     const isUnreachable = resource?.namespaced && !namespace;
     if (isUnreachable || (namesake && isOutOfReach(namesake, dependent))) warnOfNamespace(dependent, reference);
-    if (!resource) undecided.add(dependent.metadata.uid);
     if (!resource || isUnreachable) return 'present';
     const owner = await client.find(kindOf<KubeObject>(resource), { name: reference.name, namespace });
     return owner?.metadata.uid === reference.uid ? stateOf(owner) : 'absent';

@@ -33,16 +33,20 @@ function resourceOf({ spec, status }: Shared<CustomResourceDefinition>): Located
 
 /** Follows every resource whose objects can be deleted, as CRDs and APIServices bring and take them. */
 export class Monitors {
+  /** Resolves when all that can be listed is known, so that an owner's dependents are not overlooked. */
+  readonly synced: Promise<void>;
   readonly #context: ControllerContext;
   readonly #handlers: MonitorHandlers;
   /** By what brought them: a CRD, an APIService, or Kubernetes itself. */
   readonly #followers = new Map<string, Follower[]>();
-  readonly #started: Promise<unknown>;
 
   constructor(context: ControllerContext, handlers: MonitorHandlers) {
     this.#context = context;
     this.#handlers = handlers;
-    const builtIn = builtInResources.filter(isCollectable).map((resource) => this.#follow(resource));
+    this.#followers.set(
+      'built in',
+      builtInResources.filter(isCollectable).map((resource) => this.#follow(resource)),
+    );
     new Controller(context, {
       name: 'garbage collector: definitions',
       reconcile: (name) => this.#followDefinition(name),
@@ -51,15 +55,10 @@ export class Monitors {
       name: 'garbage collector: API services',
       reconcile: (name) => this.#followService(name),
     }).for(APIService);
-    this.#started = Promise.all([...builtIn.map(({ informer }) => informer.synced), this.#followFirstExtensions()]);
+    this.synced = this.#listAtStart();
   }
 
-  /** Resolves when all that can be listed is known, so that an owner's dependents are not overlooked. */
-  async synced(): Promise<void> {
-    await this.#started;
-  }
-
-  async #followFirstExtensions(): Promise<void> {
+  async #listAtStart(): Promise<void> {
     const { informers } = this.#context;
     const [definitions, services] = [informers.of(CustomResourceDefinition), informers.of(APIService)];
     await Promise.all([definitions.synced, services.synced]);
@@ -68,6 +67,7 @@ export class Monitors {
       ...definitions.list().map(({ metadata }) => this.#followDefinition(metadata)),
       ...services.list().map(({ metadata }) => this.#followService(metadata)),
     ]);
+    await Promise.all([...this.#followers.values()].flat().map(({ informer }) => informer.synced));
   }
 
   async #followDefinition({ name }: ObjectName): Promise<void> {
@@ -93,21 +93,20 @@ export class Monitors {
     const isUpToDate = (): boolean =>
       (this.#followers.get(source) ?? []).map(({ informer }) => identify(informer.kind)).join() ===
       resources.map(identify).join();
+    if (isUpToDate()) return;
     // An informer that cannot list would keep the cluster from ever settling.
-    if (!isUpToDate()) await Promise.all(resources.map((one) => listMetadata(this.#context.client, one, { limit: 1 })));
-    if (!isUpToDate()) {
-      for (const follower of this.#followers.get(source) ?? []) this.#unfollow(follower);
-      const followers = resources.map((resource) => this.#follow(resource));
-      if (followers.length > 0) this.#followers.set(source, followers);
-      else this.#followers.delete(source);
-    }
-    await Promise.all(this.#followers.get(source)?.map(({ informer }) => informer.synced) ?? []);
-    if (resources.length > 0) this.#handlers.onNewResource();
+    await Promise.all(resources.map((resource) => listMetadata(this.#context.client, resource, { limit: 1 })));
+    if (isUpToDate()) return;
+    for (const follower of this.#followers.get(source) ?? []) this.#unfollow(follower);
+    const followers = resources.map((resource) => this.#follow(resource));
+    if (followers.length > 0) this.#followers.set(source, followers);
+    else this.#followers.delete(source);
   }
 
   #follow(resource: LocatedKind): Follower {
     const follower = followMetadata(this.#context, resource);
     follower.informer.onChange((change) => this.#handlers.onChange(change));
+    void follower.informer.synced.then(() => this.#handlers.onNewResource());
     return follower;
   }
 

@@ -29,7 +29,7 @@ export function runCronJobs(context: ControllerContext): void {
     const now = clock.now();
     const observed = observedStatus(cronJob, jobs);
     await writeStatus(client, cronJob, schedule ? await startIfDue(cronJob, schedule, observed, jobs, now) : observed);
-    announceEnds(cronJob, jobs);
+    announceChanges(cronJob, jobs);
     await deleteJobs(cronJob, expiredJobs(cronJob, jobs));
     return schedule && wakeAtFirst([nextStart(cronJob, schedule, now)], now);
   }
@@ -102,8 +102,13 @@ export function runCronJobs(context: ControllerContext): void {
     });
   }
 
-  function announceEnds(cronJob: Shared<CronJob>, jobs: Jobs): void {
-    for (const { uid, name } of cronJob.status.active ?? []) {
+  function announceChanges(cronJob: Shared<CronJob>, jobs: Jobs): void {
+    const { active = [] } = cronJob.status;
+    for (const { metadata } of jobs.filter((job) => !finalCondition(job))) {
+      const message = `Saw a job that the controller did not create or forgot: ${metadata.name}`;
+      if (!active.some(({ uid }) => uid === metadata.uid)) events.warning(cronJob, 'UnexpectedJob', message);
+    }
+    for (const { uid, name } of active) {
       const job = jobs.find(({ metadata }) => metadata.uid === uid);
       const end = job && finalCondition(job);
       if (end) events.normal(cronJob, 'SawCompletedJob', `Saw completed job: ${name}, condition: ${end.type}`);

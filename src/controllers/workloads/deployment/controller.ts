@@ -55,8 +55,16 @@ export function runDeployments(context: ControllerContext): void {
   }
 
   async function promote(rollout: Rollout): Promise<Rollout> {
-    const wanted = rollout.current && promoted(rollout, rollout.current);
-    return wanted && !equal(wanted, rollout.current) ? { ...rollout, current: await client.update(wanted) } : rollout;
+    const { current } = rollout;
+    return current ? { ...rollout, current: await revise(current, promoted(rollout, current)) } : rollout;
+  }
+
+  /** A patch, because an update would keep losing to the status of a set whose pods are starting. */
+  async function revise(set: Shared<ReplicaSet>, wanted: Shared<ReplicaSet>): Promise<Shared<ReplicaSet>> {
+    if (equal(set, wanted)) return set;
+    const { uid, annotations } = wanted.metadata;
+    const { replicas, minReadySeconds = null } = wanted.spec;
+    return client.patch(set, { metadata: { uid, annotations }, spec: { replicas, minReadySeconds } });
   }
 
   async function resize(rollout: Rollout, resizes: readonly Resize[]): Promise<Rollout> {
@@ -64,8 +72,7 @@ export function runDeployments(context: ControllerContext): void {
     if (resizes.length === 0) return rollout;
     const sets = new Map(setsOf(rollout).map((set) => [set.metadata.name, set]));
     for (const { set, to } of resizes) {
-      const wanted = resized(deployment, set, to);
-      if (!equal(wanted, set)) sets.set(set.metadata.name, await client.update(wanted));
+      sets.set(set.metadata.name, await revise(set, resized(deployment, set, to)));
       announceScaling(deployment, set.metadata.name, sizeOf(set), to);
     }
     return rolloutOf(deployment, [...sets.values()]);

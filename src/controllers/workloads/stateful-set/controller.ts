@@ -116,15 +116,15 @@ export function runStatefulSets(context: ControllerContext): void {
       .of(StatefulSet)
       .list(metadata.namespace)
       .map((set) => set.metadata);
+  const setNamedLike = ({ metadata: { name, namespace } }: Shared): ObjectName[] => {
+    const set = informers.of(StatefulSet).get({ name: name.replace(/-\d+$/, ''), namespace });
+    return set ? [set.metadata] : [];
+  };
   const controller = new Controller(context, { name: 'statefulset', reconcile, workers: 16 })
     .for(StatefulSet)
     // A claim, or a stranger's pod, may have been holding a name.
     .watches(PersistentVolumeClaim, setsBeside, ({ type }) => type === 'deleted')
-    .watches(
-      Pod,
-      ({ metadata: { name, namespace } }) => [{ name: name.replace(/-\d+$/, ''), namespace }],
-      ({ type }) => type === 'deleted',
-    );
+    .watches(Pod, setNamedLike, ({ type }) => type === 'deleted');
   children.notify(controller, changesStanding);
   history.notify(controller);
 }

@@ -8,8 +8,6 @@ import type { Frozen } from '../../../base/json.ts';
 import { type Revision, revisionLabel, templateOf } from '../history.ts';
 import { podFrom, withLabels } from '../pod-template.ts';
 
-export const podNameLabel = 'statefulset.kubernetes.io/pod-name';
-
 export const podNameOf = (set: Shared<StatefulSet>, ordinal: number): string => `${set.metadata.name}-${ordinal}`;
 
 export function ordinalOf({ metadata }: Shared): number {
@@ -26,7 +24,10 @@ export function isWanted({ spec }: Shared<StatefulSet>, ordinal: number): boolea
 }
 
 export function identityLabels(set: Shared<StatefulSet>, ordinal: number): Record<string, string> {
-  return { [podNameLabel]: podNameOf(set, ordinal), 'apps.kubernetes.io/pod-index': String(ordinal) };
+  return {
+    'statefulset.kubernetes.io/pod-name': podNameOf(set, ordinal),
+    'apps.kubernetes.io/pod-index': String(ordinal),
+  };
 }
 
 export function statefulPod(set: Shared<StatefulSet>, ordinal: number, revision: Revision): Frozen<Pod> {
