@@ -3,9 +3,11 @@ import { APIService } from '../../api/generated/apiregistration-v1.ts';
 import { Namespace } from '../../api/generated/core-v1.ts';
 import type { ObjectName, Shared } from '../../api/kind.ts';
 import { messageOf, PinnaceError } from '../../base/errors.ts';
+import { equal } from '../../base/json.ts';
 import type { DiscoveredResource } from '../../client/discovery.ts';
 import type { ControllerContext } from '../../reconcile/context.ts';
 import { Controller } from '../../reconcile/controller.ts';
+import type { Change } from '../../reconcile/informer.ts';
 import { inBatches, isSameStatus, writeStatus } from '../writes.ts';
 import { deletionConditions, type Remainder } from './namespace-conditions.ts';
 import { type Follower, followMetadata, listMetadata, resourceName } from './resources.ts';
@@ -15,6 +17,10 @@ const ownFinalizer = 'kubernetes';
 function isContent(resource: DiscoveredResource): boolean {
   const isAlias = resourceName(resource) === 'events.events.k8s.io';
   return resource.namespaced && !isAlias && resource.verbs.includes('list') && resource.verbs.includes('delete');
+}
+
+function isOwnReport({ type, old, object }: Change<Namespace>): boolean {
+  return type === 'modified' && !equal(old?.status.conditions, object.status.conditions);
 }
 
 /** Empties a terminating namespace, and then lets it go. */
@@ -35,14 +41,16 @@ export function runNamespaces(context: ControllerContext): void {
 
     const conditions = deletionConditions(namespace.status.conditions, remainders, failed, clock.now());
     const status = { ...namespace.status, conditions };
-    // A changed status leads to one more pass, which also finds what was being created while this one ran.
-    if (remainders.length + failed.length === 0 && isSameStatus(namespace.status, status)) return finalize(namespace);
-    await writeStatus(client, namespace, status);
+    const isEmpty = remainders.length + failed.length === 0;
+    if (isEmpty && isSameStatus(namespace.status, status)) return finalize(namespace);
+    await writeStatus<Shared<Namespace>>(client, namespace, status);
     const obstacles = [
       ...failed.map((version) => `${version} does not answer`),
       ...remainders.flatMap(({ error }) => error ?? []),
     ];
     if (obstacles.length > 0) throw new PinnaceError(`cannot empty the namespace ${name}: ${obstacles.join('; ')}`);
+    // One more pass, after that write, finds what was still being created during this one.
+    if (isEmpty) controller.queue.add({ name });
   }
 
   /** Pods go first, so that none runs on without the policies that confined it. */
@@ -110,6 +118,6 @@ export function runNamespaces(context: ControllerContext): void {
       .filter(isTerminating)
       .map(({ metadata }) => metadata);
   const controller = new Controller(context, { name: 'namespace', reconcile, workers: 8 })
-    .for(Namespace, ({ object }) => isTerminating(object))
+    .for(Namespace, (change) => isTerminating(change.object) && !isOwnReport(change))
     .watches(APIService, allTerminating, ({ type }) => type !== 'added');
 }

@@ -206,7 +206,7 @@ test('random edits, deletions and restarts end with the wanted pods and no orpha
     for (const name of wanted.keys()) await client.delete(workloads[name as keyof typeof workloads]());
     await manager.settled();
   });
-  await fc.assert(property, { seed: 4, numRuns: Number(process.env.RUNS ?? 8) });
+  await fc.assert(property, { seed: 4, numRuns: 10 });
 });
 
 async function freshNamespace(cluster: Cluster, name: string): Promise<Client> {
