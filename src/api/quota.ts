@@ -29,12 +29,13 @@ const countedByName = [
   'secrets',
   'services',
 ];
+const uncounted = ['count/events', 'count/events.events.k8s.io'];
 const computeResources = ['cpu', 'memory', 'ephemeral-storage'];
 const classSuffix = '.storageclass.storage.k8s.io/';
 
 /** The resource whose objects use up what a quota limits under this name. */
 export function resourceBehind(name: string): string | undefined {
-  if (name.startsWith('count/')) return name === 'count/events' ? undefined : name.slice('count/'.length);
+  if (name.startsWith('count/')) return uncounted.includes(name) ? undefined : name.slice('count/'.length);
   if (countedByName.includes(name)) return name;
   if (name === 'services.nodeports' || name === 'services.loadbalancers') return 'services';
   if (name === 'requests.storage' || name.includes(classSuffix)) return 'persistentvolumeclaims';

@@ -101,9 +101,14 @@ function followBudgets(context: ControllerContext): void {
     return above ? sizeOf(above, namespace) : [owner.uid, workload.spec?.replicas ?? 0];
   }
 
-  async function expectedOf({ metadata, spec }: Budget, pods: Pods): Promise<number> {
+  async function expectedOf(budget: Budget, pods: Pods): Promise<number> {
+    const { metadata, spec } = budget;
     if (spec.maxUnavailable === undefined && typeof spec.minAvailable !== 'string')
       return spec.minAvailable === undefined ? 0 : pods.length;
+    if (!pods.every(controllerOf)) {
+      const advice = 'Pods without a controller have no expected number: give minAvailable as an integer';
+      events.warning(budget, 'UnmanagedPods', advice);
+    }
     const sizes = new Map<string, number>();
     for (const pod of new Map(pods.map((each) => [controllerOf(each)?.uid, each])).values()) {
       const owner = controllerOf(pod);

@@ -32,8 +32,7 @@ export function resourceQuota(server: Server): AdmissionPlugin {
     const resource = qualifiedName(plural, group);
     const names = namesLimiting(resource, quota.status.hard);
     if (names.length === 0 || !isInScope(quota, resource, object)) return undefined;
-    const refuse = (why: string): Error =>
-      forbidden(call.resource, request.name || (object.metadata.generateName ?? ''), why);
+    const refuse = (why: string): Error => forbidden(call.resource, request.name, why);
     const unstated = resource === 'pods' && !old && unstatedAmounts(names, object as Pod);
     if (unstated) throw refuse(`failed quota: ${quota.metadata.name}: must specify ${unstated}`);
 

@@ -4,6 +4,8 @@ running() { make "{apiVersion: v1, kind: Pod, metadata: {name: $1, labels: {app:
 slices() { k get endpointslices -l "kubernetes.io/service-name=$1" -o json | js "o.items.map((s) => $2).sort()"; }
 members() { slices "$1" 's.endpoints?.map((e) => e.addresses[0]).sort().join(" ")'; }
 shown() { k get "$@" -o json 2>/dev/null | js '(o.items ?? [o]).map(({metadata: m, ...rest}) => (rest.endpoints?.sort((a, b) => a.addresses[0].localeCompare(b.addresses[0])), [m.generateName, m.labels, m.annotations?.note, m.ownerReferences?.[0].kind, rest]))' | sed -E 's/"uid":"[^"]*"/UID/g'; }
+# Keeps the node alive on a slow machine.
+beat() { for name in a; do printf -- '---\n{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s}, spec: {renewTime: "%s"}}\n' $name "$(date -u +%FT%T.000000Z)"; done | k apply -n kube-node-lease --server-side -f - >/dev/null; }
 k wait --for=create serviceaccount/default >/dev/null
 make '{apiVersion: v1, kind: Node, metadata: {name: a, labels: {topology.kubernetes.io/zone: east}}, status: {conditions: [{type: Ready, status: "True"}]}}'
 
@@ -16,7 +18,7 @@ shown endpoints web; shown endpointslices -l kubernetes.io/service-name=web
 make '{apiVersion: v1, kind: Service, metadata: {name: named}, spec: {clusterIP: None, selector: {app: web}, publishNotReadyAddresses: true, trafficDistribution: PreferSameNode}}'
 becomes '["10.244.0.1 10.244.0.2"]' members named; shown endpoints named; shown endpointslices -l kubernetes.io/service-name=named
 
-running three 10.244.0.3 9090 True
+beat; running three 10.244.0.3 9090 True
 becomes '["10.244.0.1 10.244.0.2","10.244.0.3"]' members web
 k delete pod one --wait=false
 becomes '["false true true","true true false"]' slices web 'Object.values(s.endpoints.find((e) => e.conditions.serving).conditions).join(" ")'

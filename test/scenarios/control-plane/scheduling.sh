@@ -5,6 +5,8 @@ plain="containers: [{name: c, image: $image}]"
 decided() { k wait "pod/$1" --for='jsonpath={.status.conditions[0].type}=PodScheduled' >/dev/null; get "pod/$1" "$1: {.spec.nodeName}{.status.conditions[0].reason} {.status.conditions[0].message}"; }
 try() { pod "$1" "$2"; decided "$1"; }
 near() { echo "affinity: {$1: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: $2, labelSelector: {matchLabels: {app: $3}}}]}}"; }
+# Keeps the nodes alive on a slow machine.
+beat() { for name in a b; do printf -- '---\n{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s}, spec: {renewTime: "%s"}}\n' $name "$(date -u +%FT%T.000000Z)"; done | k apply -n kube-node-lease --server-side -f - >/dev/null; }
 k wait --for=create serviceaccount/default >/dev/null
 
 try first "nodeSelector: {zone: east}, containers: [{name: c, image: $image, ports: [{containerPort: 80, hostPort: 80}], resources: {requests: {cpu: 1500m}}}]"
@@ -20,6 +22,7 @@ try beside "$(near podAffinity zone first), $plain"
 try lonely "$(near podAffinity zone nobody), $plain"
 try apart "$(near podAntiAffinity zone first), $plain"
 try torn "nodeSelector: {zone: east}, $(near podAntiAffinity zone first), $plain"
+beat
 try rackless "topologySpreadConstraints: [{maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}], $plain"
 try skewed "nodeSelector: {zone: east}, topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, nodeAffinityPolicy: Ignore, labelSelector: {matchExpressions: [{key: app, operator: In, values: [first, skewed]}]}}], $plain"
 try pinned "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [a]}]}]}}}, $(asking 'cpu: 1')"
@@ -30,14 +33,14 @@ try gated "schedulingGates: [{name: example.test/hold}], nodeSelector: {zone: we
 k patch pod gated --type=merge -p '{"spec":{"schedulingGates":null}}'; becomes b get pod/gated '{.spec.nodeName}'
 pod foreign "schedulerName: other, $plain"
 
-k cordon a; k taint node b team=blue:NoSchedule
+beat; k cordon a; k taint node b team=blue:NoSchedule
 try shut-out "$plain"
 try tolerant "tolerations: [{key: team, operator: Exists}], $plain"
 k uncordon a; becomes a get pod/shut-out '{.spec.nodeName}'
 get pod/foreign '[{.spec.nodeName}{.status.conditions}]'
 
 k delete pod crowded pinned port torn skewed >/dev/null
-k create priorityclass high --value 100; k create priorityclass polite --value 100 --preemption-policy Never
+beat; k create priorityclass high --value 100; k create priorityclass polite --value 100 --preemption-policy Never
 try polite "priorityClassName: polite, $(asking 'cpu: 2')"
 k delete pod polite >/dev/null
 pod urgent "priorityClassName: high, $(asking 'cpu: 2')"

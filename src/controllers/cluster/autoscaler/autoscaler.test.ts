@@ -130,6 +130,17 @@ test('it ignores a small excess, and scales down only after five quiet minutes',
   expect(await rig.replicasAfter(80)).toBe(1);
 });
 
+test('two autoscalers of one target leave it alone', async ({ client, rig }) => {
+  rig.load = '50m';
+  await rig.start(cpu);
+  await client.create({ ...(await client.get(HorizontalPodAutoscaler, 'web')), metadata: { name: 'rival' } });
+  await rig.replicasAfter(0);
+  rig.load = '1';
+  expect(await rig.replicasAfter(20)).toBe(2);
+  const { conditions } = (await client.get(HorizontalPodAutoscaler, 'web')).status;
+  expect(conditions).toContainEqual(expect.objectContaining({ reason: 'AmbiguousSelector' }));
+});
+
 test('policies set the pace', async ({ rig }) => {
   rig.load = '1';
   await rig.start(cpu, {
@@ -139,4 +150,24 @@ test('policies set the pace', async ({ rig }) => {
   expect([await rig.replicasAfter(40), await rig.replicasAfter(40)]).toEqual([3, 4]);
   rig.load = '1m';
   expect(await rig.replicasAfter(400)).toBe(4);
+});
+
+const onSimulatedNode = clusterTest({ runtime: 'simulated' });
+
+onSimulatedNode("it reads the cluster's own metrics API", async ({ cluster, client }) => {
+  const {
+    spec,
+    metadata: { labels },
+  } = pod('web', { cpu: '100m' });
+  const template = { metadata: { labels, annotations: { 'simulate.pinnace/cpu': '200m' } }, spec };
+  await client.create(
+    Deployment.of({ metadata: { name: 'web' }, spec: { selector: { matchLabels: labels }, template } }),
+  );
+  const scaleTargetRef = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' };
+  await client.create(
+    HorizontalPodAutoscaler.of({ metadata: { name: 'web' }, spec: { scaleTargetRef, maxReplicas: 3, metrics: [cpu] } }),
+  );
+  await cluster.clock.advance('2m');
+  await cluster.settled();
+  expect((await client.get(Deployment, 'web')).status.readyReplicas).toBe(3);
 });

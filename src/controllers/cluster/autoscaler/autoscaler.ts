@@ -5,7 +5,7 @@ import {
   type HPAScalingRules,
 } from '../../../api/generated/autoscaling-v2.ts';
 import { Pod } from '../../../api/generated/core-v1.ts';
-import type { ObjectName, Shared } from '../../../api/kind.ts';
+import { keyOf, type ObjectName, type Shared } from '../../../api/kind.ts';
 import { millisOf } from '../../../api/quantity.ts';
 import { meetsRequirement, parseLabelSelector } from '../../../api/selectors.ts';
 import { timestamp } from '../../../api/time.ts';
@@ -118,6 +118,12 @@ class Round {
         'selector is required',
       );
 
+    const claimants = this.#claimants();
+    if (claimants.length > 1) {
+      const what = `pods by selector ${selector} are controlled by multiple HPAs`;
+      return this.#fail('ScalingActive', 'AmbiguousSelector', what, `[${claimants.join(' ')}]`);
+    }
+
     const proposal = await this.#highestProposal(current, selector);
     if (!proposal) return undefined;
     const { replicas, findings } = temper(spec, current, proposal.replicas, history, this.#now);
@@ -127,6 +133,17 @@ class Round {
       recommendations: [...history.recommendations, { at: this.#now, replicas: proposal.replicas }],
     });
     return { replicas, why: replicas > current ? `${proposal.description} above target` : 'All metrics below target' };
+  }
+
+  /** The autoscalers of this target. Several would undo each other's work. */
+  #claimants(): string[] {
+    const { kind, name, namespace } = this.#target;
+    return this.#context.informers
+      .of(HorizontalPodAutoscaler)
+      .list(namespace)
+      .filter(({ spec: { scaleTargetRef } }) => scaleTargetRef.kind === kind && scaleTargetRef.name === name)
+      .map(({ metadata }) => keyOf(metadata))
+      .sort();
   }
 
   /** While a metric cannot be read, the others may scale up but not down. */
@@ -164,7 +181,8 @@ class Round {
     if (first && (!highest || highest.replicas < replicas)) {
       const cause = `failed to get ${labelOf(first.metric)} metric value: ${first.failure}`;
       const message = `invalid metrics (${failures.length} invalid out of ${metrics.length}), first error is: ${cause}`;
-      return void this.#events.warning(this.#autoscaler, 'FailedComputeMetricsReplicas', message);
+      this.#events.warning(this.#autoscaler, 'FailedComputeMetricsReplicas', message);
+      return undefined;
     }
     if (highest)
       this.#succeed(

@@ -56,7 +56,8 @@ export function runPodCollector(context: ControllerContext): void {
     await inBatches(residents, (pod) =>
       collect(pod, disruptionPatch(pod, 'DeletionByPodGC', 'PodGC: node no longer exists', clock.now())),
     );
-    return void missingSince.delete(name);
+    missingSince.delete(name);
+    return undefined;
   }
 
   async function reconcileUnscheduled(name: ObjectName): Promise<void> {

@@ -52,7 +52,8 @@ export function runTaintEviction(context: ControllerContext): void {
       clock.now(),
     );
     await client.patch(pod, patch, { type: 'strategic', subresource: 'status' }).catch(ignoring('NotFound'));
-    return void (await deleteExactly(client, pod));
+    await deleteExactly(client, pod);
+    return undefined;
   }
 
   new Controller(context, { name: 'taint eviction', reconcile, workers: 32 })

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { clusterTest } from '../../../../test/support/cluster.ts';
 import { node, pod, times } from '../../../../test/support/hand-made.ts';
-import { PersistentVolume, PersistentVolumeClaim } from '../../../api/generated/core-v1.ts';
+import { PersistentVolume, PersistentVolumeClaim, Pod } from '../../../api/generated/core-v1.ts';
 import { StorageClass } from '../../../api/generated/storage-v1.ts';
 
 const test = clusterTest({ runtime: 'none', controllers: 'all' });
@@ -60,4 +60,17 @@ test('an ephemeral claim comes and goes with its pod', async ({ cluster, client 
   await client.delete(pod('job'), { gracePeriodSeconds: 0 });
   await cluster.settled();
   expect(await client.list(PersistentVolumeClaim)).toEqual([]);
+});
+
+const onSimulatedNodes = clusterTest({ runtime: 'simulated', nodes: 3 });
+
+onSimulatedNodes('a pod returns to the node that its provisioned volume is on', async ({ cluster, client }) => {
+  await client.create({ ...claim('data'), spec: { ...claimSpec, storageClassName: undefined } });
+  const nodeNames = new Set<string | undefined>();
+  for (const name of ['first', 'second', 'third']) {
+    await client.create(pod(name, { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] }));
+    await cluster.settled();
+    nodeNames.add((await client.get(Pod, name)).spec.nodeName);
+  }
+  expect([...nodeNames]).toEqual([expect.any(String)]);
 });

@@ -57,7 +57,8 @@ function followClaims(context: ControllerContext, events: EventRecorder): void {
       case 'bind':
         return bind(client, claim, step.volume);
       case 'take-class':
-        return void (await client.update({ ...claim, spec: { ...claim.spec, storageClassName: step.className } }));
+        await client.update({ ...claim, spec: { ...claim.spec, storageClassName: step.className } });
+        return;
       case 'provision':
         return askProvisioner(claim, step.provisioner);
       case 'lost':

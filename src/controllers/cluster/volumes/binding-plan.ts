@@ -128,8 +128,8 @@ export function nextForVolume(volume: SharedVolume, claim: SharedClaim | undefin
       is: 'Failed',
       notice: warning('VolumeFailedRecycle', 'Pinnace does not recycle volumes: use the policy Retain or Delete'),
     };
-  // A provisioner deletes what it made.
-  return policy !== 'Delete' || isMadeForClaim ? { is: 'leave' } : deletionOf(volume);
+  // A provisioner deletes what it made, and a CSI driver what it serves.
+  return policy !== 'Delete' || isMadeForClaim || spec.csi ? { is: 'leave' } : deletionOf(volume);
 }
 
 function deletionOf({ metadata, spec: { hostPath } }: SharedVolume): VolumeStep {
