@@ -43,5 +43,5 @@ beat; class lazy 'provisioner: example.test/disks, volumeBindingMode: WaitForFir
 using scratch 'ephemeral: {volumeClaimTemplate: {metadata: {labels: {use: scratch}}, spec: {storageClassName: lazy, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}'
 told scratch-data ExternalProvisioning
 get pvc/scratch-data '{.metadata.labels} {.metadata.annotations} {.metadata.ownerReferences[0].name}'; get pod/scratch '[{.spec.nodeName}]'
-k annotate storagebeat; class outside storageclass.kubernetes.io/is-default-class=true
+k annotate storageclass outside storageclass.kubernetes.io/is-default-class=true
 k label pvc greedy nudged=yes; becomes outside get pvc/greedy '{.spec.storageClassName}'
