@@ -92,6 +92,10 @@ export function nodeStatus(
   };
 }
 
+export function looksHealthy({ status }: Frozen<Node>): boolean {
+  return healthyConditions.every(([type, wanted]) => findCondition(status?.conditions, type)?.status === wanted);
+}
+
 function kibibytes(bytes: number): string {
   return formatQuantity(quantityOf(`${Math.floor(bytes / 1024)}Ki`));
 }

@@ -100,7 +100,7 @@ async function startAgent(
   if (options.staticPodDirectory) await staticPods.follow(options.staticPodDirectory);
   const unfollow = feed.followPods(options.name, ({ type, object }) => {
     if (isMirrorPod(object)) staticPods.mirrorChanged(object);
-    else if (type === 'deleted') pods.remove(object.metadata.uid);
+    else if (type === 'deleted') pods.remove(object.metadata.uid, object);
     else pods.run(object);
   });
   onAbort(signal, unfollow);

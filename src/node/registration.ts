@@ -9,7 +9,7 @@ import type { ControllerContext } from '../reconcile/context.ts';
 import { WorkQueue } from '../reconcile/work-queue.ts';
 import type { Driver } from './driver.ts';
 import type { NodeContext } from './node-context.ts';
-import { newNode, type NodeIdentity, nodeStatus } from './node-object.ts';
+import { looksHealthy, newNode, type NodeIdentity, nodeStatus } from './node-object.ts';
 
 const heartbeatMs = 10_000;
 const leaseDurationSeconds = 40;
@@ -55,7 +55,7 @@ export async function keepRegistered(context: NodeContext, identity: NodeIdentit
     // As with a kubelet, a Node that was deleted stays away until the next start.
     if (!nodes.get(identity.name)) return;
     await renewLease(context);
-    await mendStatus();
+    if (!looksHealthy(context.node())) refresh();
   }
   function beatAfter(delayMs: number): void {
     timer = setTimeout(() => {

@@ -1,4 +1,5 @@
 import { buffer } from 'node:stream/consumers';
+import { delay } from '../../base/delay.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { ContainerRecord } from '../driver.ts';
 import { driverWork } from '../node-context.ts';
@@ -14,6 +15,7 @@ import { type ContainerSlot, describePod, isRunning, StartFailure } from './stat
 
 /** A container gets this long after its stop signal, even if its hook used up the grace period. */
 const shortestGraceMs = 2000;
+const signalRetryMs = 10_000;
 const fallbackLog = { lines: 80, bytes: 2048 };
 
 /** Carries out the plan for one container. */
@@ -65,7 +67,13 @@ export class ContainerRunner {
     if (!stop || !current) return;
     stop.signalledFor = deadline;
     const graceMs = Math.max(shortestGraceMs, deadline - context.clock.now());
-    await driverWork(context, 'stopping a container', context.driver.stopContainer(current.id, graceMs));
+    try {
+      await driverWork(context, 'stopping a container', context.driver.stopContainer(current.id, graceMs));
+    } catch (error) {
+      recordEvent(context, this.#slot, 'warning', 'FailedKillPod', `error killing pod: ${messageOf(error)}`);
+      await delay(context.clock, signalRetryMs, context.signal);
+      stop.signalledFor = undefined;
+    }
   }
 
   async resize(): Promise<void> {

@@ -31,8 +31,9 @@ export function planPod(state: PodState, now: number): Action[] {
     return [{ do: 'end' }];
   }
   if (now >= activeDeadlineOf(state)) return [{ do: 'end', cause: deadlineExceeded }];
-  if (!state.prepared) return state.busy || now < (state.failure?.retryAt ?? 0) ? [] : [{ do: 'prepare' }];
-  return [...state.slots.flatMap((slot) => planUpkeep(state, slot, now)), ...planStarts(state, now)];
+  const upkeep = state.slots.flatMap((slot) => planUpkeep(state, slot, now));
+  if (state.prepared) return [...upkeep, ...planStarts(state, now)];
+  return mayWorkOnSandbox(state, now) ? [...upkeep, { do: 'prepare' }] : upkeep;
 }
 
 /** The next time at which the plan or the status changes by itself. */
@@ -54,6 +55,10 @@ export function graceMsOf({ pod: { metadata, spec } }: PodState): number {
 /** Nothing of the pod runs, or ever will. */
 export function isReleased({ ending, busy, sandbox, slots }: PodState): boolean {
   return !!ending && !busy && !sandbox?.running && !slots.some(isActive);
+}
+
+function mayWorkOnSandbox({ busy, failure }: PodState, now: number): boolean {
+  return !busy && now >= (failure?.retryAt ?? 0);
 }
 
 function isActive(slot: ContainerSlot): boolean {
@@ -99,10 +104,7 @@ function planUpkeep(state: PodState, slot: ContainerSlot, now: number): Action[]
 /** All hooks run at once. Sidecars get their signal after the other containers have ended, the last one first. */
 function planEnd(state: PodState, now: number): Action[] {
   const active = state.slots.filter(isActive);
-  if (active.length === 0) {
-    const mayRelease = state.sandbox?.running && !state.busy && now >= (state.failure?.retryAt ?? 0);
-    return mayRelease ? [{ do: 'release' }] : [];
-  }
+  if (active.length === 0) return state.sandbox?.running && mayWorkOnSandbox(state, now) ? [{ do: 'release' }] : [];
   const onlySidecars = active.every(({ role }) => role === 'sidecar');
   return active.flatMap((slot): Action[] => {
     if (slot.starting) return [];

@@ -27,6 +27,8 @@ interface Member {
   sent?: Frozen<PodStatus>;
   /** Nothing is left to report. */
   closedOut: boolean;
+  /** A static pod whose file came back while it was being removed. */
+  successor?: { readonly pod: Shared<Pod>; readonly apiPod: Shared<Pod> };
 }
 
 /** The pods of one node: it admits them, gives each a worker, and reports their statuses. */
@@ -65,6 +67,8 @@ export class PodSet {
   run(pod: Shared<Pod>, apiPod = pod): void {
     const member = this.#members.get(pod.metadata.uid);
     if (!member) return this.#admit(pod, apiPod);
+    if (member.worker.state.removed) return void (member.successor = { pod, apiPod });
+    if (apiPod.metadata.uid !== member.apiPod.metadata.uid) member.closedOut = false;
     if (Number(apiPod.metadata.resourceVersion) < Number(member.apiPod.metadata.resourceVersion)) return;
     if (!equal(apiPod.status, member.apiPod.status)) member.sent = undefined;
     member.apiPod = apiPod;
@@ -73,9 +77,11 @@ export class PodSet {
   }
 
   /** The pod has left the API. Its containers still get their grace period. */
-  remove(uid: string): void {
+  remove(uid: string, lastSeen?: Shared<Pod>): void {
     const member = this.#members.get(uid);
     if (!member) return;
+    if (lastSeen) member.worker.update(lastSeen);
+    member.successor = undefined;
     member.worker.state.removed = true;
     member.worker.changed();
     this.#free(member);
@@ -173,7 +179,7 @@ export class PodSet {
   }
 
   async #report(uid: string): Promise<void> {
-    const { client, driver } = this.#context;
+    const { client, driver, signal } = this.#context;
     const member = this.#members.get(uid);
     if (!member) return;
     const { state } = member.worker;
@@ -183,6 +189,7 @@ export class PodSet {
       member.worker.close();
       await driver.removeSandbox(uid);
       this.#members.delete(uid);
+      if (member.successor && !signal.aborted) this.#admit(member.successor.pod, member.successor.apiPod);
       return;
     }
     if (!member.closedOut && !(await this.#writeStatus(member))) return;
@@ -201,7 +208,7 @@ export class PodSet {
     const status = podStatus(worker.state, driver.info, clock.now());
     if (equal(status, member.sent ?? apiPod.status)) return true;
     const written = await client.updateStatus({ ...apiPod, status }).catch(ignoring('NotFound', 'Conflict'));
-    if (!written) return false;
+    if (!written || worker.state.removed) return false;
     if (Number(written.metadata.resourceVersion) > Number(member.apiPod.metadata.resourceVersion)) {
       this.run({ ...worker.state.pod, status: written.status }, written);
     }

@@ -3,7 +3,7 @@ import { RuntimeClass } from '../../api/generated/node-v1.ts';
 import type { Shared } from '../../api/kind.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { PodVolumes } from '../volumes/pod-volumes.ts';
-import type { PodContext } from './pod-context.ts';
+import { type PodContext, recordEvent } from './pod-context.ts';
 import { sandboxSpecOf } from './sandbox-spec.ts';
 import { StartFailure } from './state.ts';
 
@@ -22,6 +22,8 @@ async function createSandbox(context: PodContext): Promise<void> {
     const field = unsupportedField(state.pod);
     if (field) throw new Error(`${field} is not supported by Pinnace's node`);
     await checkRuntimeClass(context);
+    const limits = unenforcedLimits(state.pod).join(', ');
+    if (limits) recordEvent(context, undefined, 'warning', 'NotEnforced', `Pinnace's node does not enforce ${limits}`);
   }
   state.sandbox = await driver.createSandbox(sandboxSpecOf(state.pod, hostResolvConf));
   // Init containers run again in a new sandbox. A simulated one is as good as the old.
@@ -38,6 +40,16 @@ function unsupportedField({ spec }: Shared<Pod>): string | undefined {
     }
   }
   return undefined;
+}
+
+/** A kubelet evicts a pod that goes over one of these. */
+function unenforcedLimits({ spec }: Shared<Pod>): string[] {
+  const onDisk = (spec.volumes ?? []).filter(({ emptyDir }) => emptyDir?.sizeLimit && emptyDir.medium !== 'Memory');
+  const limited = spec.containers.filter(({ resources }) => resources?.limits?.['ephemeral-storage']);
+  return [
+    ...onDisk.map(({ name }) => `emptyDir.sizeLimit of volume "${name}"`),
+    ...limited.map(({ name }) => `limits.ephemeral-storage of container "${name}"`),
+  ];
 }
 
 async function checkRuntimeClass({ state, sources }: PodContext): Promise<void> {
