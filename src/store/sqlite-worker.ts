@@ -1,4 +1,5 @@
 // The thread that talks to SQLite, so that a sync never blocks the main one. It answers each message in turn.
+import { closeSync, openSync } from 'node:fs';
 import { parentPort, workerData } from 'node:worker_threads';
 import Database from 'libsql';
 import { messageOf } from '../base/errors.ts';
@@ -9,6 +10,8 @@ export type SqliteRequest = { is: 'load' } | { is: 'append'; rows: Row[] } | { i
 export type SqliteReply = { error: string } | { revision?: number; rows?: Row[] };
 
 function open(path: string): Record<SqliteRequest['is'], (rows: Row[]) => SqliteReply> {
+  // It holds Secrets. SQLite gives its other files the same mode.
+  closeSync(openSync(path, 'a', 0o600));
   const database = new Database(path);
   database.exec(`
     PRAGMA locking_mode = EXCLUSIVE;
