@@ -139,7 +139,7 @@ class Watch {
       return converted instanceof Promise ? converted.then(use) : use(converted);
     };
     const running = this.#line ? this.#line.then(step) : step();
-    if (!running) return;
+    if (!(running instanceof Promise)) return;
     const line = this.#call.server.pending
       .track('converting for a watch', running)
       .catch((error: unknown) => this.#end(error));
