@@ -2,17 +2,33 @@ import { defineConfig } from 'rolldown';
 import { descriptions } from './tools/build/descriptions.js';
 import { notices } from './tools/build/notices.js';
 
-export default defineConfig({
-  input: {
-    index: 'src/cluster/index.ts',
-    cli: 'src/cli/main.ts',
-    // Programs that run in another thread or process; source finds them with distFile().
-    'sqlite-worker': 'src/store/sqlite-worker.ts',
-    'socket-helper': 'src/node/drivers/runc/socket-helper.ts',
+const shared = { platform: 'node', external: ['libsql', '@lydell/node-pty'], transform: { target: 'node20.19' } };
+
+export default defineConfig([
+  {
+    ...shared,
+    input: { index: 'src/cluster/index.ts' },
+    plugins: [descriptions],
+    output: { dir: 'dist', cleanDir: true, chunkFileNames: 'chunks/[name]-[hash].js', comments: { jsdoc: false } },
   },
-  platform: 'node',
-  plugins: [descriptions, notices],
-  external: ['libsql', '@lydell/node-pty'],
-  transform: { target: 'node20.19' },
-  output: { dir: 'dist', cleanDir: true, chunkFileNames: 'chunks/[name]-[hash].js', comments: { jsdoc: false } },
-});
+  // Programs are CommonJS, which loads sooner and whose compiled code can be kept: see bin/load-cached.js.
+  {
+    ...shared,
+    input: {
+      cli: 'src/cli/main.ts',
+      // These run in another thread or process; source finds them with distFile().
+      'sqlite-worker': 'src/store/sqlite-worker.ts',
+      'socket-helper': 'src/node/drivers/runc/socket-helper.ts',
+    },
+    plugins: [notices],
+    output: {
+      dir: 'dist/programs',
+      format: 'cjs',
+      dynamicImportInCjs: false,
+      strict: true,
+      entryFileNames: '[name].cjs',
+      chunkFileNames: '[name]-[hash].cjs',
+      comments: false,
+    },
+  },
+]);

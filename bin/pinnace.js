@@ -1,5 +1,2 @@
 #!/usr/bin/env node
-import module from 'node:module';
-
-module.enableCompileCache?.();
-await import('../dist/cli.js');
+require('./load-cached.js')(require.resolve('../dist/programs/cli.cjs'));

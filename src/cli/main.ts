@@ -80,11 +80,9 @@ image
   .option('--all', 'also those that have a tag')
   .action(async (flags: { all?: boolean }) => (await import('./commands/image.ts')).prune(flags));
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   const isExpected = error instanceof PinnaceError || error instanceof ApiError;
   const hint = isExpected ? '' : ' (run with -v for the stack trace)';
   console.error(program.opts().verbose ? error : `pinnace: ${messageOf(error)}${hint}`);
   process.exitCode = 1;
-}
+});

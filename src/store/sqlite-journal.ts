@@ -16,7 +16,7 @@ export class SqliteJournal implements Journal {
 
   constructor(path: string) {
     this.#path = path;
-    this.#worker = new Worker(distFile('sqlite-worker.js'), {
+    this.#worker = new Worker(distFile('programs/sqlite-worker.cjs'), {
       workerData: path,
       execArgv: [],
       resourceLimits: { maxYoungGenerationSizeMb: 3 },

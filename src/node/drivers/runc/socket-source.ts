@@ -73,7 +73,7 @@ export class SocketSource {
   }
 
   #startHelper(): { child: ChildProcess; waiters: Map<number, Waiter> } {
-    const helper = [process.execPath, '--max-semi-space-size=1', distFile('socket-helper.js')];
+    const helper = [process.execPath, '--max-semi-space-size=1', distFile('programs/socket-helper.cjs')];
     const [program = '', ...args] = [...this.#launcher, ...helper];
     const stdio = ['ignore', 'ignore', 'ignore', 'ipc'] as const;
     const child = spawn(program, args, { stdio: [...stdio], env: { PATH: systemPath() }, cwd: '/', detached: true });
