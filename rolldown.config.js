@@ -1,5 +1,6 @@
 import { defineConfig } from 'rolldown';
 import { descriptions } from './tools/build/descriptions.js';
+import { jsonText } from './tools/build/json-text.js';
 import { notices } from './tools/build/notices.js';
 
 const shared = { platform: 'node', external: ['libsql', '@lydell/node-pty'], transform: { target: 'node20.19' } };
@@ -8,7 +9,7 @@ export default defineConfig([
   {
     ...shared,
     input: { index: 'src/cluster/index.ts' },
-    plugins: [descriptions],
+    plugins: [jsonText, descriptions],
     output: { dir: 'dist', cleanDir: true, chunkFileNames: 'chunks/[name]-[hash].js', comments: { jsdoc: false } },
   },
   // Programs are CommonJS, which loads sooner and whose compiled code can be kept: see bin/load-cached.js.
@@ -20,7 +21,7 @@ export default defineConfig([
       'sqlite-worker': 'src/store/sqlite-worker.ts',
       'socket-helper': 'src/node/drivers/runc/socket-helper.ts',
     },
-    plugins: [notices],
+    plugins: [jsonText, notices],
     output: {
       dir: 'dist/programs',
       format: 'cjs',
@@ -29,6 +30,8 @@ export default defineConfig([
       entryFileNames: '[name].cjs',
       chunkFileNames: '[name]-[hash].cjs',
       comments: false,
+      // Names stay, for stack traces. Source that is all ASCII takes half the memory.
+      minify: { compress: false, mangle: false, codegen: { removeWhitespace: true, asciiOnly: true } },
     },
   },
 ]);

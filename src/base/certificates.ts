@@ -1,6 +1,6 @@
 // Issues X.509 certificates (RFC 5280) with P-256 keys. A general library would add 60 ms to each start.
 import { createHash, generateKeyPairSync, type KeyObject, randomBytes, sign, X509Certificate } from 'node:crypto';
-import { isIP } from 'node:net';
+import { isIPv4 } from 'node:net';
 import { der, type DerValue, readDer } from './der.ts';
 import { ipToBytes } from './ip.ts';
 
@@ -86,7 +86,7 @@ function extensionsOf({ usages, hosts = [] }: CertificateFields, keyInfo: Buffer
   const isAuthority = usages.includes('authority');
   const purposes = usages.flatMap((usage) => (usage === 'authority' ? [] : [der.oid(oids[usage])]));
   const names = hosts.map((host) =>
-    isIP(host) ? der.tagged(0x87, ipToBytes(host)) : der.tagged(0x82, Buffer.from(host)),
+    isIPv4(host) || host.includes(':') ? der.tagged(0x87, ipToBytes(host)) : der.tagged(0x82, Buffer.from(host)),
   );
   // The bits are digital signature, key encipherment and, for an authority, certificate signing.
   const keyUsage = isAuthority ? der.bits(Buffer.of(0xa4), 2) : der.bits(Buffer.of(0xa0), 5);

@@ -19,7 +19,7 @@ function formatIp(bytes: Buffer): string {
 /** The canonical text of an address, or undefined if it is none. */
 export function canonicalIp(text: string): string | undefined {
   const ip = text.replace(/(?<=^|[.:])0+(?=[\da-f])/gi, '');
-  return isIPv4(ip) || (isIPv6(ip) && !ip.includes('%')) ? formatIp(ipToBytes(ip)) : undefined;
+  return isIPv4(ip) || (ip.includes(':') && isIPv6(ip) && !ip.includes('%')) ? formatIp(ipToBytes(ip)) : undefined;
 }
 
 export function familyOf(text: string): IpFamily | undefined {
