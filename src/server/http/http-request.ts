@@ -67,7 +67,9 @@ export class HttpRequest implements Request {
         () => finish(apiError('Timeout', 'Timeout: the body of the request did not arrive')),
         limits.bodyMs,
       );
-      if (incoming.destroyed) cutOff();
+      // An empty body ends by itself, which may be before anybody asks for it.
+      if (incoming.readableEnded) finish();
+      else if (incoming.destroyed) cutOff();
       else incoming.on('data', collect).on('end', finish).on('close', cutOff);
     });
   }
