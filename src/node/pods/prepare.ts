@@ -22,8 +22,8 @@ async function createSandbox(context: PodContext): Promise<void> {
     const field = unsupportedField(state.pod);
     if (field) throw new Error(`${field} is not supported by Pinnace's node`);
     await checkRuntimeClass(context);
-    const limits = unenforcedLimits(state.pod).join(', ');
-    if (limits) recordEvent(context, undefined, 'warning', 'NotEnforced', `Pinnace's node does not enforce ${limits}`);
+    const fields = unenforcedFields(state.pod).join(', ');
+    if (fields) recordEvent(context, undefined, 'warning', 'NotEnforced', `Pinnace's node does not enforce ${fields}`);
   }
   state.sandbox = await driver.createSandbox(sandboxSpecOf(state.pod, hostResolvConf));
   // Init containers run again in a new sandbox. A simulated one is as good as the old.
@@ -42,11 +42,16 @@ function unsupportedField({ spec }: Shared<Pod>): string | undefined {
   return undefined;
 }
 
-/** A kubelet evicts a pod that goes over one of these. */
-function unenforcedLimits({ spec }: Shared<Pod>): string[] {
+/** Many charts set these, and work without them. So they get a warning, and the pod runs. */
+function unenforcedFields({ spec }: Shared<Pod>): string[] {
   const onDisk = (spec.volumes ?? []).filter(({ emptyDir }) => emptyDir?.sizeLimit && emptyDir.medium !== 'Memory');
   const limited = spec.containers.filter(({ resources }) => resources?.limits?.['ephemeral-storage']);
+  const contexts = [spec, ...spec.containers].flatMap(({ securityContext }) => securityContext ?? []);
   return [
+    ...(contexts.some(({ appArmorProfile }) => appArmorProfile && appArmorProfile.type !== 'Unconfined')
+      ? ['appArmorProfile']
+      : []),
+    ...(contexts.some(({ seLinuxOptions = {} }) => Object.keys(seLinuxOptions).length > 0) ? ['seLinuxOptions'] : []),
     ...onDisk.map(({ name }) => `emptyDir.sizeLimit of volume "${name}"`),
     ...limited.map(({ name }) => `limits.ephemeral-storage of container "${name}"`),
   ];
