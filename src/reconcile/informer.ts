@@ -2,7 +2,8 @@ import { hasReason } from '../api/errors.ts';
 import { type Kind, keyOf, type KubeObject, type ObjectName, type Shared } from '../api/kind.ts';
 import { realClock } from '../base/clock.ts';
 import { getOrCreate } from '../base/collections.ts';
-import { type Environment, onAbort } from '../base/environment.ts';
+import { delay } from '../base/delay.ts';
+import type { Environment } from '../base/environment.ts';
 import { type Client, withKind } from '../client/client.ts';
 import { pathOf } from '../client/discovery.ts';
 import type { ApiRequest, WatchEvent } from '../client/transport.ts';
@@ -117,7 +118,7 @@ export class Informer<T extends KubeObject> {
         mustList ||= hasReason(error, 'Expired', 'Gone');
         if (!signal.aborted) log[failures > 2 ? 'warn' : 'debug'](`cannot follow ${this.kind.kind}`, { error });
       }
-      await pause(Math.min(30_000, 25 * 2 ** failures++), signal);
+      await delay(realClock, Math.min(30_000, 25 * 2 ** failures++), signal);
     }
     this.#advanceTo(this.#version);
   }
@@ -188,11 +189,4 @@ function reindex<T extends KubeObject>(
   }
   for (const value of values)
     if (object && value !== undefined) getOrCreate(byValue, value, () => new Map()).set(key, object);
-}
-
-function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = realClock.after(ms, () => (forget(), resolve()));
-    const forget = onAbort(signal, () => (timer.cancel(), resolve()));
-  });
 }

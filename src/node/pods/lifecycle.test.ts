@@ -71,9 +71,10 @@ test('a crashing container restarts at once, then with a back-off that doubles',
 
 test('a pull that fails backs off, and another image is tried at once', async ({ client, pod }) => {
   await client.create(simulatedPod('web', {}, { 'pull-error': 'manifest unknown' }));
-  expect(first(await pod('web'))?.state?.waiting).toEqual({ reason: 'ErrImagePull', message: 'manifest unknown' });
+  expect(first(await pod('web'))?.state?.waiting?.message).toContain('manifest unknown');
+  expect(await nodeEvents(client, 'web')).toContain('Failed: Error: ErrImagePull');
   const web = await pod('web', '1m');
-  expect(first(web)?.state?.waiting?.reason).toBe('ImagePullBackOff');
+  expect(await nodeEvents(client, 'web')).toContain('Failed: Error: ImagePullBackOff');
   await client.patch(
     web,
     { metadata: { annotations: null }, spec: { containers: [{ name: 'app', image: 'app:2' }] } },

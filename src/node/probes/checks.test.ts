@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { createServer as createHttp2Server } from 'node:http2';
 import { type AddressInfo, connect, type Server } from 'node:net';
-import { buffer } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { type Check, runCheck } from './checks.ts';
 
@@ -60,10 +59,12 @@ test('a TCP check passes only while something listens', async () => {
 });
 
 test('a gRPC check asks about the named service', async () => {
-  const server = createHttp2Server(async (request, response) => {
-    const service = (await buffer(request)).subarray(7).toString();
-    response.addTrailers({ 'grpc-status': service === 'unknown' ? '5' : '0' });
-    response.end(Buffer.from([0, 0, 0, 0, 2, 8, service === 'down' ? 2 : 1]));
+  const server = createHttp2Server((request, response) => {
+    request.once('data', (message: Buffer) => {
+      const service = message.subarray(7).toString();
+      response.addTrailers({ 'grpc-status': service === 'unknown' ? '5' : '0' });
+      response.end(Buffer.from([0, 0, 0, 0, 2, 8, service === 'down' ? 2 : 1]));
+    });
   });
   const { check, port } = await checkerOf(server);
   expect(await check({ grpc: { port } })).toBeUndefined();
