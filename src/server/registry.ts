@@ -23,9 +23,10 @@ export interface CustomForm {
   readonly storedAs?: string;
   /**
    * In place of the canonical form of built-in kinds: a pruned copy, which may have wrong types, because validation
-   * reports those. The path of each pruned field goes into `unknownFields`. Throws if metadata cannot be read.
+   * reports those. Throws if metadata cannot be read. For a request's body, `unknownFields` is given: it gains the path
+   * of each pruned field, and nulls that the schema does not allow are dropped too.
    */
-  prune(value: unknown, unknownFields: string[]): unknown;
+  prune(value: unknown, unknownFields?: string[]): unknown;
   /** The version's `openAPIV3Schema`. */
   readonly openApi: unknown;
 }

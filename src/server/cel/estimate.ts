@@ -4,23 +4,26 @@ import type { Expression, FunctionCall, Loop, LoopKind, Selection } from './synt
 import { dyn, parameterOf, type Type } from './types.ts';
 import { sizeOf } from './values.ts';
 
+/**
+ * Where in the schema a value comes from. Kubernetes follows only plain fields and indexes. It takes a member of a
+ * `computed` value for `self`, and knows no bound for what it has `lost` track of. Rules in the wild rely on both.
+ */
+type Origin = Type | 'computed' | 'lost';
+
 interface Estimate {
   readonly cost: number;
   readonly size: number;
-  /** The size of each item, where the expression itself builds them. */
-  readonly itemSize?: number | undefined;
+  readonly origin: Origin;
 }
 
 interface Scope {
-  /** The sizes of loop variables. */
-  readonly locals: ReadonlyMap<string, number>;
-  /** Kubernetes takes the size of `self` for an item of which it knows nothing. */
-  readonly fallbackSize: number;
+  readonly self: Type;
+  readonly locals: ReadonlyMap<string, Origin>;
 }
 
 const unbounded = 2 ** 64;
-const scalars = new Set(['bool', 'int', 'uint', 'double', 'duration', 'timestamp']);
-const fixedSizeTypes = /^(net\.(IP|CIDR)|kubernetes\.(Quantity|Semver|NamedFormat))$/;
+const fixedSizeTypes =
+  /^(bool|u?int|double|duration|timestamp|net\.(IP|CIDR)|kubernetes\.(Quantity|Semver|NamedFormat))$/;
 const [listCost, mapCost] = [10, 30];
 /** What a loop costs beside its parts: once, and for each item. */
 const loopCosts: Readonly<Record<LoopKind, readonly [number, number]>> = {
@@ -30,8 +33,8 @@ const loopCosts: Readonly<Record<LoopKind, readonly [number, number]>> = {
   list: [listCost + 1, listCost + 2],
   map: [mapCost + 1, 3],
   mapEntries: [mapCost + 1, 2],
-  optMap: [listCost + 4, 0],
-  optFlatMap: [listCost + 3, 0],
+  optMap: [listCost + 3, 0],
+  optFlatMap: [listCost + 2, 0],
 };
 
 const total = (parts: readonly Estimate[]): number => parts.reduce((sum, { cost }) => sum + cost, 0);
@@ -39,90 +42,97 @@ const largest = (amounts: readonly number[]): number => amounts.reduce((a, b) =>
 
 /** For an expression that has been checked. */
 export function estimateCost(root: Expression, self: Type): number {
-  return Math.min(estimate(root, { locals: new Map(), fallbackSize: self.maxSize ?? 0 }).cost, unbounded);
+  return estimate(root, { self, locals: new Map() }).cost;
 }
 
-/** Of a value of which only the type's name is known. */
+/** Of a value of which only the type is known. */
 function plainSize(type: Type = dyn): number {
   if (type.name === 'optional') return plainSize(parameterOf(type));
-  return scalars.has(type.name) || fixedSizeTypes.test(type.name) ? 1 : unbounded;
+  return fixedSizeTypes.test(type.name) ? 1 : unbounded;
 }
 
-const declaredSize = ({ type }: Expression): number => type?.maxSize ?? plainSize(type);
+function computed(cost: number, size: number): Estimate {
+  return { cost: Math.min(cost, unbounded), size: Math.min(size, unbounded), origin: 'computed' };
+}
+
+function found(cost: number, origin: Origin, type: Type | undefined): Estimate {
+  return { cost, origin, size: (typeof origin === 'object' ? origin.maxSize : undefined) ?? plainSize(type) };
+}
+
+function memberOf(origin: Origin, pick: (type: Type) => Type | undefined, { self }: Scope): Origin {
+  return origin === 'computed' ? self : (origin !== 'lost' && pick(origin)) || 'lost';
+}
+
+const itemType = ({ parameters }: Type): Type | undefined => parameters.at(-1);
+const keyType = ({ parameters }: Type): Type | undefined => parameters.at(-2);
 
 function estimate(node: Expression, scope: Scope): Estimate {
   switch (node.is) {
     case 'literal':
-      return { cost: 0, size: sizeOf(node.value) };
+      return computed(0, sizeOf(node.value));
     case 'name':
-      return { cost: 1, size: scope.locals.get(node.name) ?? declaredSize(node) };
+      return found(1, scope.locals.get(node.name) ?? scope.self, node.type);
     case 'selection':
       return estimateSelection(node, scope);
     case 'call':
       return estimateCall(node, scope);
-    case 'list': {
-      const items = node.items.map(({ value }) => estimate(value, scope));
-      return { cost: listCost + total(items), size: items.length, itemSize: largest(items.map(({ size }) => size)) };
-    }
+    case 'list':
+      return computed(listCost + total(node.items.map(({ value }) => estimate(value, scope))), node.items.length);
     case 'map': {
       const parts = node.items.flatMap(({ key, value }) => [estimate(key, scope), estimate(value, scope)]);
-      return {
-        cost: mapCost + total(parts),
-        size: node.items.length,
-        itemSize: largest(parts.map(({ size }) => size)),
-      };
+      return computed(mapCost + total(parts), node.items.length);
     }
     case 'loop':
       return estimateLoop(node, scope);
   }
 }
 
-function estimateSelection(node: Selection, scope: Scope): Estimate {
-  const { cost } = estimate(node.of, scope);
-  if (node.mode === 'presence') return { cost, size: 1 };
-  if (node.mode === 'optional') return { cost: cost + 1, size: plainSize(node.type) };
-  const isKnown = node.of.type?.fields !== undefined || node.of.type?.name === 'map';
-  return { cost: cost + Number(isKnown), size: declaredSize(node) };
+function estimateSelection({ of, field, mode, type }: Selection, scope: Scope): Estimate {
+  const { cost, origin } = estimate(of, scope);
+  if (mode === 'presence') return computed(cost, 1);
+  if (mode === 'optional') return computed(cost + 1, plainSize(type));
+  const isLookUp = of.type?.fields !== undefined || of.type?.name === 'map';
+  const member = memberOf(origin, ({ fields }) => fields?.get(field)?.type, scope);
+  return found(cost + Number(isLookUp), member, type);
 }
 
-function estimateCall(node: FunctionCall, scope: Scope): Estimate {
-  const parts = node.args.map((argument) => estimate(argument, scope));
+function estimateCall({ name, args, overloads, type }: FunctionCall, scope: Scope): Estimate {
+  const parts = args.map((argument) => estimate(argument, scope));
   const [first, ...rest] = parts;
-  if (!node.overloads) return { cost: total(parts), size: 1 };
-  if (first && node.name === 'dyn') return { ...first, cost: first.cost + 1 };
-  if (node.name === '_[_]') return { cost: total(parts) + 1, size: first?.itemSize ?? declaredSize(node) };
-  const itemSizes = parts.flatMap(({ itemSize }) => itemSize ?? []);
-  const itemSize = itemSizes.length > 0 ? largest(itemSizes) : undefined;
-  if (first && node.name === '_?_:_') {
-    const cost = first.cost + largest(rest.map((branch) => branch.cost));
-    return { cost, size: largest(rest.map(({ size }) => size)), itemSize };
-  }
-  const extents = node.args.map((argument, index): Extent => {
-    const { size = unbounded, itemSize } = parts[index] ?? {};
-    const declared = argument.type?.parameters[0]?.maxSize;
-    const literal = argument.is === 'literal' ? argument.value : undefined;
-    return { size, itemSize: declared ?? itemSize ?? scope.fallbackSize, literal };
-  });
-  return {
-    cost: total(parts) + largest(node.overloads.map(({ cost }) => cost?.(...extents) ?? 1)),
-    size: Math.min(largest(node.overloads.map(({ size }) => size?.(...extents) ?? plainSize(node.type))), unbounded),
-    itemSize,
-  };
+  if (!overloads) return computed(total(parts), 1);
+  if (first && name === 'dyn') return computed(first.cost + 1, first.size);
+  if (first && name === '_[_]') return found(total(parts) + 1, memberOf(first.origin, itemType, scope), type);
+  if (first && name === '_?_:_')
+    return computed(first.cost + largest(rest.map(({ cost }) => cost)), largest(rest.map(({ size }) => size)));
+  const extents = args.map((argument, index) => extentOf(argument, parts[index] ?? computed(0, unbounded)));
+  return computed(
+    total(parts) + largest(overloads.map(({ cost }) => cost?.(...extents) ?? 1)),
+    largest(overloads.map(({ size }) => size?.(...extents) ?? plainSize(type))),
+  );
 }
 
-function estimateLoop({ kind, range, variables, filter, body, type }: Loop, outer: Scope): Estimate {
+function extentOf(argument: Expression, { size, origin }: Estimate): Extent {
+  const holdsText = /^(string|bytes)$/.test(parameterOf(argument.type ?? dyn).name);
+  const itemSize = (typeof origin === 'object' ? itemType(origin)?.maxSize : undefined) ?? unbounded;
+  return { size, itemSize: holdsText ? itemSize : 0, literal: argument.is === 'literal' ? argument.value : undefined };
+}
+
+function variableOrigins({ range, variables }: Loop, origin: Origin, scope: Scope): Origin[] {
+  const [key, item] = [memberOf(origin, keyType, scope), memberOf(origin, itemType, scope)];
+  if (range.type?.name === 'optional') return ['computed'];
+  return range.type?.name === 'list' && variables.length === 1 ? [item] : [key, item];
+}
+
+function estimateLoop(node: Loop, outer: Scope): Estimate {
+  const { kind, range, variables, filter, body, type } = node;
   const ranged = estimate(range, outer);
-  const { name, parameters } = range.type ?? dyn;
-  const sizes = parameters.map((item) => ranged.itemSize ?? item.maxSize ?? outer.fallbackSize);
-  if (name === 'list' && variables.length === 2) sizes.unshift(1);
+  const origins = variableOrigins(node, ranged.origin, outer);
   const locals = new Map(outer.locals);
-  variables.forEach((variable, index) => locals.set(variable, sizes[index] ?? outer.fallbackSize));
+  variables.forEach((variable, index) => locals.set(variable, origins[index] ?? 'lost'));
   const scope = { ...outer, locals };
-  const result = estimate(body, scope);
   const [once, each] = loopCosts[kind];
-  const count = name === 'optional' ? 1 : ranged.size;
-  const cost = ranged.cost + once + count * (each + result.cost + (filter ? estimate(filter, scope).cost : 0));
-  const bounded = Math.min(cost, unbounded);
-  if (type?.name === 'list' || type?.name === 'map') return { cost: bounded, size: count, itemSize: result.size };
-  return { cost: bounded, size: plainSize(type) };
+  const round = each + estimate(body, scope).cost + (filter ? estimate(filter, scope).cost : 0);
+  // The operand of an optional's macro is evaluated twice.
+  if (range.type?.name === 'optional') return computed(ranged.cost * 2 + once + round, plainSize(type));
+  return computed(ranged.cost + once + ranged.size * round, type?.name === 'bool' ? 1 : ranged.size);
 }

@@ -7,17 +7,20 @@ import { itemsOf, memberOf, type Props, resourceFields } from './props.ts';
 interface Walk {
   readonly path: (string | number)[];
   readonly unknownFields: string[];
+  /** Those that are neither allowed nor replaced by a default. */
+  readonly dropsNulls: boolean;
 }
 
 /** A copy of a whole resource. Throws TypeMismatch if its metadata, or that of one inside it, cannot be read. */
-export function pruneResource(schema: Props, value: JsonObject, unknownFields: string[]): JsonObject {
+export function pruneResource(schema: Props, value: JsonObject, unknownFields?: string[]): JsonObject {
+  const walk = { path: [], unknownFields: unknownFields ?? [], dropsNulls: unknownFields !== undefined };
   const resource = { ...value, metadata: value.metadata ?? {} };
-  return pruneObject(schema, resource, { path: [], unknownFields }, keepsUnknown(schema), true);
+  return pruneObject(schema, resource, walk, keepsUnknown(schema), true);
 }
 
 /** The paths of what a schema would drop from a value. */
 export function unknownFieldsIn(schema: Props, value: unknown): string[] {
-  const walk: Walk = { path: [], unknownFields: [] };
+  const walk: Walk = { path: [], unknownFields: [], dropsNulls: false };
   prune(schema, value, walk);
   return walk.unknownFields;
 }
@@ -49,7 +52,8 @@ function pruneObject(
   const result: JsonObject = {};
   for (const key of Object.keys(value).sort()) {
     const [item, member] = [value[key], memberOf(schema, key)];
-    if (item === undefined || (item === null && member && !member.nullable && member.default === undefined)) continue;
+    const isStrayNull = item === null && member && !member.nullable && member.default === undefined;
+    if (item === undefined || (isStrayNull && walk.dropsNulls)) continue;
     if (isResource && resourceFields.has(key)) result[key] = within(walk, key, () => resourceField(key, item, walk));
     else if (member || schema?.additionalProperties !== undefined)
       setOwn(result, key, typeof item === 'object' ? within(walk, key, () => prune(member, item, walk)) : item);

@@ -22,9 +22,7 @@ export function formOf({ resource, subresource }: Call): Form {
 
 /** A copy in canonical form. Throws TypeMismatch. */
 export function canonicalCopy(form: Form, value: unknown, unknownFields?: string[]): KubeObject {
-  const copy = form.custom
-    ? form.custom.prune(value, unknownFields ?? [])
-    : canonicalize(form.schema, value, unknownFields);
+  const copy = form.custom ? form.custom.prune(value, unknownFields) : canonicalize(form.schema, value, unknownFields);
   return copy as KubeObject;
 }
 
@@ -47,18 +45,21 @@ export async function readObject(request: Request, call: Call, form: Form): Prom
   return object;
 }
 
-/** Honours `fieldValidation`. `refuse` gives the error for a value that does not fit. */
+/**
+ * Honours `fieldValidation`. `refuse` gives the error for a value that does not fit.
+ * Kubernetes does not read the result of an apply to a custom resource as a body: its nulls stay, and fail validation.
+ */
 export function decode(
   call: Call,
   form: Form,
-  { value, duplicates }: Body,
+  { value, duplicates, isApplied }: Body & { readonly isApplied?: boolean },
   refuse: (problem: string) => ApiError,
 ): KubeObject {
   if (!isObject(value)) throw refuse(value === undefined ? 'the body is empty' : 'the body is not an object');
   const unknownFields: string[] = [];
   let object: KubeObject;
   try {
-    object = normalize(form, withIdentity(value, form), unknownFields);
+    object = normalize(form, withIdentity(value, form), isApplied && form.custom ? undefined : unknownFields);
   } catch (error) {
     throw error instanceof TypeMismatch ? refuse(error.message) : error;
   }

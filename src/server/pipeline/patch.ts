@@ -93,7 +93,7 @@ function apply(request: Request, call: Call, form: Form, body: Body): Promise<Re
     );
     const unfit = (problem: string): ApiError =>
       new ApiError({ code: 500, message: `failed to convert new object to proper version: ${problem}` });
-    return placed(call, decode(call, call.resource, { ...body, value }, unfit));
+    return placed(call, decode(call, call.resource, { ...body, value, isApplied: true }, unfit));
   });
 }
 

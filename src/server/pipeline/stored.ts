@@ -41,8 +41,11 @@ export async function put(
   const { collection, strategy } = resource;
   const key = keyOf(object.metadata);
   const expected = old?.revision ?? 0;
-  if (dryRun) return old || !server.store.get(collection, key) ? new Entry(key, expected, object as Shared) : undefined;
   const stored = strategy.storage ? await strategy.storage.toStored(object) : object;
+  if (dryRun) {
+    const isTaken = !old && server.store.get(collection, key);
+    return isTaken ? undefined : oneInVersion(resource, new Entry(key, expected, stored as Shared));
+  }
   const commit = await server.store.write({ collection, key, object: stored, expected });
   return commit?.entry && oneInVersion(resource, commit.entry);
 }

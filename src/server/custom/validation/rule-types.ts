@@ -39,13 +39,13 @@ function maxTextBytes({ maxLength, format, enum: choices }: Props): number {
 export function ruleTypeOf(schema: Props, isRoot: boolean, name = 'selfType'): Type | undefined {
   const [items, values] = [itemsOf(schema), valuesOf(schema)];
   if (schema['x-kubernetes-int-or-string']) return { ...dyn, maxSize: maxTextBytes(schema) };
-  if (items) {
+  if (items && schema.type === 'array') {
     const itemType = ruleTypeOf(items, false, `${name}.@idx`);
     const maxSize = Number(schema.maxItems ?? Math.floor(maxContentBytes / (minBytesOf(items) + 1)));
     const listKeys = schema['x-kubernetes-list-type'] === 'set' ? [] : schema['x-kubernetes-list-map-keys'];
     return itemType && { ...typeNamed('list', itemType), maxSize, listKeys };
   }
-  if (values) {
+  if (values && schema.type === 'object') {
     const valueType = ruleTypeOf(values, false, `${name}.@elem`);
     const maxSize = Number(schema.maxProperties ?? Math.floor(maxContentBytes / (minBytesOf(values) + 6)));
     return valueType && { ...typeNamed('map', { ...typeNamed('string'), maxSize: 0 }, valueType), maxSize };

@@ -36,13 +36,13 @@ interface Context extends RuleContext {
 export function validateSchema(root: Props, hasStatus: boolean, at: SchemaAt): void {
   if (hasStatus) validateRootWithStatus(root, at);
   if (root.nullable) at.nullable.forbidden('nullable cannot be true at the root');
+  const readable = isReadable(root, at);
   const compiles =
-    isReadable(root, at) &&
-    passes(at, () => validateStructure(root, at)) &&
-    passes(at, () => validateDefaults(root, at));
+    readable && passes(at, () => validateStructure(root, at)) && passes(at, () => validateDefaults(root, at));
   const start = { isRoot: true, occurrences: 1, unkeyedList: undefined, isInMetadata: false, noDefaults: undefined };
   const context: Context = { ...start, compiles, costs: [] };
-  validateNode(root, context, at);
+  const isSound = validateNode(root, context, at);
+  if (isSound && !readable) at.invalid('', "OpenAPIV3Schema 'schema' is not supported");
   validateTotalCost(context.costs, at);
 }
 
@@ -90,7 +90,7 @@ function validateKeywords(schema: Props, { noDefaults, isInMetadata }: Context, 
   at.type.oneOf(schema.type, types);
   if (schema.type === 'null') at.type.forbidden('type cannot be set to null, use nullable as an alternative');
   if (schema.default !== undefined && noDefaults) at.default.forbidden(`must not be set ${noDefaults}`);
-  for (const keyword of [...unsupportedKeywords, '$schema'] as const)
+  for (const keyword of unsupportedKeywords)
     if (schema[keyword] !== undefined) at[keyword].forbidden(`${keyword} is not supported`);
   if (isList(schema.items)) at.items.forbidden('items must be a schema object and not an array');
   if (schema.uniqueItems)

@@ -1,4 +1,4 @@
-import type { CustomResourceDefinition } from '../../../../api/generated/apiextensions-v1.ts';
+import type { CustomResourceDefinition, WebhookClientConfig } from '../../../../api/generated/apiextensions-v1.ts';
 import type { Complete } from '../../../../api/kind.ts';
 import { dns1035Label, dnsSubdomain } from '../../../../api/names.ts';
 import { equal, type Frozen } from '../../../../base/json.ts';
@@ -55,7 +55,7 @@ function validateConversion({ conversion }: Given['spec'], at: FieldPath): void 
     return;
   }
   if (configAt.present(webhook?.clientConfig, 'required when strategy is set to Webhook'))
-    validateClientConfig(webhook.clientConfig, at.child('webhookClientConfig'));
+    validateClientConfig(asValidated(webhook.clientConfig), at.child('webhookClientConfig'));
   if (!versionsAt.present(versions)) return;
   versionsAt.each(versions, (version, at, index) =>
     versions.indexOf(version) < index ? at.invalid(version, 'duplicate version') : at.follows(version, dns1035Label),
@@ -64,12 +64,18 @@ function validateConversion({ conversion }: Given['spec'], at: FieldPath): void 
     versionsAt.invalid(versions, `must include at least one of ${reviewVersions.join(', ')}`);
 }
 
+/** Kubernetes reports a missing name of the service at its namespace, and the other way round. */
+function asValidated({ service, ...rest }: WebhookClientConfig): WebhookClientConfig {
+  return { ...rest, service: service && { ...service, name: service.namespace, namespace: service.name } };
+}
+
 function validateStoredVersions(stored: readonly string[], versions: readonly Version[], at: FieldPath): void {
   if (stored.length === 0) return at.invalid(null, 'must have at least one stored version');
+  const unmatched = new Set(stored);
   for (const { name, storage } of versions)
-    if (storage && !stored.includes(name)) at.invalid(stored, `must have the storage version ${name}`);
+    if (!unmatched.delete(name) && storage) at.invalid(stored, `must have the storage version ${name}`);
   at.each(stored, (name, at) => {
-    if (!versions.some((version) => version.name === name))
+    if (unmatched.has(name))
       at.invalid(
         name,
         `missing from spec.versions; migrate the objects stored as ${name}, then remove it from status.storedVersions`,

@@ -38,7 +38,7 @@ export function compilePolicy(spec: PolicySpec): CompiledPolicy {
   });
   const variables = (spec.variables ?? []).map(({ name, expression }) => {
     const value = compile(expression, declared(conditionVariables));
-    types.set(name, value.is === 'program' ? value.type : dyn);
+    if (expression.trim()) types.set(name, value.is === 'program' ? value.type : dyn);
     return { name, value };
   });
   const [forChecks, forMessages] = [declared(conditionVariables), declared(requestVariables)];
