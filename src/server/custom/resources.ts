@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { KubeObject, Shared, UntypedObject } from '../../api/kind.ts';
 import type { SubresourceRow } from '../../api/tables.ts';
-import { clone, type JsonObject, valueAt } from '../../base/json.ts';
+import { clone, type JsonObject, setOwn, valueAt } from '../../base/json.ts';
 import { compareVersions } from '../discovery/groups.ts';
 import type { Resource } from '../registry.ts';
 import type { Server } from '../server.ts';
@@ -101,7 +101,8 @@ function keepAllButStatus(given: KubeObject, old: Shared): void {
   const object = given as UntypedObject;
   const { status, metadata } = object;
   for (const key of Object.keys(object)) delete object[key];
-  Object.assign(object, clone(old), { status });
+  for (const [key, value] of Object.entries(clone(old))) setOwn(object, key, value);
+  object.status = status;
   object.metadata.managedFields = metadata.managedFields;
 }
 

@@ -1,5 +1,5 @@
 // The scale subresource is a view of one field of its parent.
-import { invalid } from '../../api/errors.ts';
+import { internalError, invalid } from '../../api/errors.ts';
 import { Scale } from '../../api/generated/autoscaling-v1.ts';
 import type { KubeObject, Shared } from '../../api/kind.ts';
 import { applyMergePatch } from '../../api/patch/merge-patch.ts';
@@ -23,6 +23,10 @@ export function scaleOf(call: Call, parent: Shared): KubeObject {
 }
 
 export function scaleReply(call: Call, parent: Shared): Reply {
+  const { custom, strategy } = call.resource;
+  const path = strategy.scale?.path ?? [];
+  if (custom && valueAt(parent, path) === undefined)
+    throw internalError(`the spec replicas field ".${path.join('.')}" does not exist`);
   return { value: scaleOf(call, parent) };
 }
 

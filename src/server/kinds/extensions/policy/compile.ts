@@ -28,6 +28,12 @@ const paramsOf = ({ paramKind }: PolicySpec): Declarations => (paramKind ? { par
 
 export const conditionVariablesOf = (spec: PolicySpec): Declarations => ({ ...conditionVariables, ...paramsOf(spec) });
 
+/** A variable keeps the type of a scalar, a list or a map. Any other is dynamic. */
+function asVariable({ name, parameters }: Type): Type {
+  const isKept = /^(bool|u?int|double|string|bytes|duration|timestamp|null|list|map)$/.test(name);
+  return isKept ? { name, parameters: parameters.map(asVariable) } : dyn;
+}
+
 export function compilePolicy(spec: PolicySpec): CompiledPolicy {
   // Each variable sees those before it.
   const types = new Map<string, Type>();
@@ -38,7 +44,7 @@ export function compilePolicy(spec: PolicySpec): CompiledPolicy {
   });
   const variables = (spec.variables ?? []).map(({ name, expression }) => {
     const value = compile(expression, declared(conditionVariables));
-    if (expression.trim()) types.set(name, value.is === 'program' ? value.type : dyn);
+    if (expression.trim()) types.set(name, value.is === 'program' ? asVariable(value.type) : dyn);
     return { name, value };
   });
   const [forChecks, forMessages] = [declared(conditionVariables), declared(requestVariables)];

@@ -54,9 +54,11 @@ async function denialsOf(bound: BoundPolicy, request: AdmissionRequest): Promise
   const objections = (await objectionsOf(bound, params, request)).filter(
     ({ isError }) => !isError || failurePolicy !== 'Ignore',
   );
-  if (actions.includes('Warn'))
-    for (const { message } of objections) request.call.warn(`Validation failed for ${bothNames}: ${message}`);
-  return actions.includes('Deny') ? objections.map((objection) => denial(request, bothNames, objection)) : [];
+  return objections.flatMap((objection) => {
+    if (objection.alwaysDenies || actions.includes('Deny')) return denial(request, bothNames, objection);
+    if (actions.includes('Warn')) request.call.warn(`Validation failed for ${bothNames}: ${objection.message}`);
+    return [];
+  });
 }
 
 async function objectionsOf(

@@ -10,6 +10,8 @@ export interface Objection {
   readonly reason?: string | undefined;
   /** An expression failed to run, so the failure policy decides whether this counts. */
   readonly isError: boolean;
+  /** The error of an audit annotation denies, whatever the binding's actions are. */
+  readonly alwaysDenies?: boolean;
 }
 
 const errorObjection = ({ message }: Error): Objection => ({ message, isError: true });
@@ -39,7 +41,7 @@ export function judge(policy: CompiledPolicy, given: Activation, namespaceObject
   const auditErrors = policy.auditValues
     .map((value) => runNamed(value, activation, budget))
     .filter((outcome) => outcome instanceof Error);
-  return [...objections, ...auditErrors.map(errorObjection)];
+  return [...objections, ...auditErrors.map((error) => ({ ...errorObjection(error), alwaysDenies: true }))];
 }
 
 /** Each is computed when it is first read, so that one which is not needed cannot fail. */
@@ -65,7 +67,9 @@ class LazyVariables extends Mapping {
     if (variable && !this.#known.has(key)) {
       // `dyn(variables)` gets past the type check, so a variable can reach itself.
       this.#known.set(key, new CelError('it refers to itself'));
-      const outcome = runNamed(variable.value, this.#activation(), this.#budget);
+      const { value: compiled } = variable;
+      const outcome =
+        compiled.is === 'program' ? compiled.run(this.#activation(), this.#budget) : new CelError(compiled.problem);
       if (outcome instanceof CostExceeded) throw outcome;
       this.#known.set(key, outcome);
     }
