@@ -101,11 +101,15 @@ function replicaStatus(
   const type = 'ReplicaFailure';
   // The first message stays, because each names another pod and would be a write.
   const failure = problem && (findCondition(status.conditions, type) ?? { type, status: 'True', ...problem });
+  const ready = pods.filter(isPodReady);
+  const { minReadySeconds } = spec;
   return {
     replicas: pods.length,
     fullyLabeledReplicas: countOf(pods, (pod) => hasLabels(spec.template?.metadata?.labels, pod.metadata.labels)),
-    readyReplicas: countOf(pods, isPodReady),
-    availableReplicas: countOf(pods, (pod) => availableAt(pod, spec.minReadySeconds) <= now),
+    readyReplicas: ready.length,
+    availableReplicas: minReadySeconds
+      ? countOf(ready, (pod) => availableAt(pod, minReadySeconds) <= now)
+      : ready.length,
     observedGeneration: metadata.generation,
     conditions: failure
       ? withCondition(status.conditions, failure, now)
