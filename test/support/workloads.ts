@@ -61,6 +61,16 @@ export async function startPods(stage: Stage, observe?: (pods: Stored<Pod>[]) =>
   }
 }
 
+/** Starts pods to the end of an update, and says how many there were at most, and how few were ready. */
+export async function rollOut(stage: Stage): Promise<{ pods: Stored<Pod>[]; most: number; leastReady: number }> {
+  let [most, leastReady] = [0, Infinity];
+  const pods = await startPods(stage, (seen) => {
+    most = Math.max(most, seen.length);
+    leastReady = Math.min(leastReady, seen.filter(isPodReady).length);
+  });
+  return { pods, most, leastReady };
+}
+
 export async function endPod({ client, clock }: Stage, pod: Stored<Pod>, exitCode: number): Promise<void> {
   const containerStatuses = [{ name: 'main', state: { terminated: { exitCode, finishedAt: timestamp(clock.now()) } } }];
   const status = { phase: exitCode === 0 ? 'Succeeded' : 'Failed', containerStatuses };

@@ -16,6 +16,7 @@ import type { Outcome } from '../../reconcile/work-queue.ts';
 import { writeStatus } from '../writes.ts';
 import { countOf } from './amounts.ts';
 import { Children, controlledBy } from './children.ts';
+import { gatherChanges } from './pacing.ts';
 import { availableAt, changesStanding, createdAt, leastUsefulFirst, type Pods, wakeAtFirst } from './pod-state.ts';
 import { podFrom } from './pod-template.ts';
 import { creationsPerReconcile, failureOf, PodWriter } from './pod-writer.ts';
@@ -54,9 +55,10 @@ function runReplicators(context: ControllerContext, kind: Kind<Replicator>, name
     };
     await writeStatus(client, set, replicaStatus(set, pods, problem, now));
     if (failure) throw failure.error;
-    if (mustPause) return { requeueAfterMs: churnWindowMs };
     const { minReadySeconds } = set.spec;
-    return wakeAtFirst(minReadySeconds ? pods.map((pod) => availableAt(pod, minReadySeconds)) : [], now);
+    const outcome = wakeAtFirst(minReadySeconds ? pods.map((pod) => availableAt(pod, minReadySeconds)) : [], now);
+    if (missing === 0) await gatherChanges(context, pods.length);
+    return mustPause ? { requeueAfterMs: churnWindowMs } : outcome;
   }
 
   async function scale(set: Shared<Replicator>, pods: Pods, missing: number): Promise<void> {

@@ -6,13 +6,13 @@ import {
   first,
   imageOf,
   podsOf,
+  rollOut,
   type Stage,
   startPods,
   withImage,
 } from '../../../../test/support/workloads.ts';
 import { DaemonSet } from '../../../api/generated/apps-v1.ts';
 import { Node } from '../../../api/generated/core-v1.ts';
-import { isPodReady } from '../../../api/pods.ts';
 import { targetNodeOf } from './pods.ts';
 
 const test = clusterTest({ runtime: 'none', controllers: 'daemonset-controller,serviceaccount-controller' });
@@ -49,12 +49,8 @@ test.for([
     const set = await client.create(daemonSet('agent', { updateStrategy: { rollingUpdate } }));
     await startPods(cluster);
     await client.patch(set, withImage('agent', 'two'));
-    const [totals, ready]: [number[], number[]] = [[], []];
-    const pods = await startPods(cluster, (seen) => {
-      totals.push(seen.length);
-      ready.push(seen.filter(isPodReady).length);
-    });
-    expect([Math.max(...totals), Math.min(...ready)]).toEqual([most, leastReady]);
+    const { pods, ...extremes } = await rollOut(cluster);
+    expect(extremes).toEqual({ most, leastReady });
     expect(pods.map(imageOf)).toEqual(['two', 'two', 'two']);
   },
 );

@@ -5,13 +5,13 @@ import {
   first,
   imageOf,
   podsOf,
+  rollOut,
   type Stage,
   startPods,
   withImage,
 } from '../../../../test/support/workloads.ts';
 import { findCondition } from '../../../api/conditions.ts';
 import { Deployment, ReplicaSet } from '../../../api/generated/apps-v1.ts';
-import { isPodReady } from '../../../api/pods.ts';
 import { revisionKey } from './revisions.ts';
 
 const test = clusterTest({ runtime: 'none', controllers: 'deployment,replicaset,serviceaccount' });
@@ -37,12 +37,8 @@ test.for([
     const web = await client.create(deployment('web', { replicas: 4, strategy: { rollingUpdate } }));
     await startPods(cluster);
     await client.patch(web, withImage('web', 'two'));
-    const [totals, ready]: [number[], number[]] = [[], []];
-    const pods = await startPods(cluster, (seen) => {
-      totals.push(seen.length);
-      ready.push(seen.filter(isPodReady).length);
-    });
-    expect([Math.max(...totals), Math.min(...ready)]).toEqual([most, leastReady]);
+    const { pods, ...extremes } = await rollOut(cluster);
+    expect(extremes).toEqual({ most, leastReady });
     expect(pods.map(imageOf)).toEqual(['two', 'two', 'two', 'two']);
     expect(await progress(cluster)).toBe('NewReplicaSetAvailable');
   },
