@@ -94,7 +94,9 @@ function convertStruct({ fields }: StructSchema, value: JsonObject, walk: Walk):
       const converted = convertAt(field.name, field.schema, item, walk);
       if (field.empty === 'kept' || field.empty === 'null' || !isEmpty(field, converted))
         result[field.name] = converted;
-      else if (field.empty === 'filled') result[field.name] = zeroOf(field.schema, walk);
+      // In a request, an empty list still differs from none: its writer comes to own it.
+      else if (field.empty === 'filled')
+        result[field.name] = walk.unknownFields ? converted : zeroOf(field.schema, walk);
     } else if (field.empty === 'filled') result[field.name] = zeroOf(field.schema, walk);
     else if (field.empty === 'null') result[field.name] = null;
   }

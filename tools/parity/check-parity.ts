@@ -7,19 +7,23 @@ import { Comparison, type Part, parts as allParts } from './comparison.ts';
 import { seededRandom } from './mutations.ts';
 import { Trial } from './trial.ts';
 
-export interface ParityOptions {
-  readonly corpus: readonly UntypedObject[];
+export interface ServerOptions {
   /** Runs the server to judge, without controllers. It is Pinnace if left out. */
   readonly command?: string;
-  readonly kinds?: readonly string[];
-  readonly parts?: readonly Part[];
-  readonly seed?: number;
-  readonly exhaustive?: boolean;
   /** The texts of warnings must agree too. */
   readonly warnings?: boolean;
 }
 
-async function runTrials(comparison: Comparison, options: ParityOptions): Promise<void> {
+export interface ParityOptions {
+  readonly corpus: readonly UntypedObject[];
+  readonly kinds?: readonly string[];
+  readonly parts?: readonly Part[];
+  readonly seed?: number;
+  readonly exhaustive?: boolean;
+}
+
+/** Sends each manifest, and mutations of it, to both servers. */
+export async function runTrials(comparison: Comparison, options: ParityOptions): Promise<void> {
   const { corpus, kinds, parts = allParts, seed = 1, exhaustive = false } = options;
   const builtIn = await builtInVersions(comparison);
   if (parts.includes('discovery')) for (const apiVersion of builtIn) await compareDiscovery(comparison, apiVersion);
@@ -28,7 +32,7 @@ async function runTrials(comparison: Comparison, options: ParityOptions): Promis
   const trials = corpus.flatMap((manifest, index) => {
     const served = catalog.get(catalogKey(manifest));
     if (!served || kinds?.includes(manifest.kind) === false) return [];
-    const random = seededRandom(seed * 100_003 + index);
+    const random = seededRandom(`${seed} ${manifest.kind} ${manifest.metadata?.name}`);
     const trial = new Trial(comparison, manifest, served, { namespace: `case-${index}`, parts, exhaustive, random });
     return { trial, lane: served.namespaced ? index : `${served.name}/${manifest.metadata?.name}` };
   });
@@ -39,13 +43,16 @@ async function runTrials(comparison: Comparison, options: ParityOptions): Promis
   });
 }
 
-/** Starts real Kubernetes and the server to judge, and sends both the same requests. */
-export async function checkParity(options: ParityOptions): Promise<Comparison> {
+/** Starts real Kubernetes and the server to judge, for as long as `use` takes. */
+export async function withBothServers(
+  options: ServerOptions,
+  use: (comparison: Comparison) => Promise<void>,
+): Promise<Comparison> {
   const { command = pinnaceCommand('--runtime none --controllers none') } = options;
   const [real, ours] = await Promise.all([startClusterProcess(upstreamCommand('api')), startClusterProcess(command)]);
   try {
     const comparison = new Comparison(real.http, ours.http, options);
-    await runTrials(comparison, options);
+    await use(comparison);
     return comparison;
   } finally {
     await Promise.all([real.stop({ how: 'SIGKILL' }), ours.stop()]);

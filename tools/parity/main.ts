@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { checkParity } from './check-parity.ts';
+import { runTrials, withBothServers } from './check-parity.ts';
 import { type Part, parts } from './comparison.ts';
 import { ownCorpus, readCorpus } from './corpus.ts';
 
@@ -29,12 +29,8 @@ const flags = new Command('npm run parity --')
   .parse()
   .opts<Flags>();
 
-const { scores, differences } = await checkParity({
-  ...flags,
-  corpus: readCorpus(flags.corpus),
-  kinds: flags.kind,
-  parts: flags.only,
-});
+const options = { ...flags, corpus: readCorpus(flags.corpus), kinds: flags.kind, parts: flags.only };
+const { scores, differences } = await withBothServers(flags, (comparison) => runTrials(comparison, options));
 for (const difference of differences.toSorted().slice(0, flags.show)) console.log(difference);
 const rows = [...scores].map(([part, score]) => ({
   part,

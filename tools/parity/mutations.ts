@@ -1,4 +1,5 @@
 // The slips that people make in manifests.
+import { hash } from 'node:crypto';
 import type { UntypedObject } from '../../src/api/kind.ts';
 import { clone, isList, isObject, type JsonObject } from '../../src/base/json.ts';
 
@@ -12,13 +13,9 @@ export interface Mutation {
 export type Manner = 'rough' | 'gentle';
 
 /** Numbers from 0 up to 1, the same for the same seed. */
-export function seededRandom(seed: number): () => number {
-  return () => {
-    seed = (seed + 0x9e3779b9) | 0;
-    let bits = Math.imul(seed ^ (seed >>> 16), 0x21f0aaad);
-    bits = Math.imul(bits ^ (bits >>> 15), 0x735a2d97);
-    return ((bits ^ (bits >>> 15)) >>> 0) / 2 ** 32;
-  };
+export function seededRandom(seed: string): () => number {
+  let count = 0;
+  return () => hash('sha256', `${seed} ${count++}`, 'buffer').readUInt32BE() / 2 ** 32;
 }
 
 export function sample<T>(items: readonly T[], count: number, random: () => number): T[] {

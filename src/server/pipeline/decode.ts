@@ -31,7 +31,7 @@ export function normalize(form: Form, value: unknown, unknownFields?: string[]):
   const object = canonicalCopy(form, value, unknownFields);
   if (!form.strategy.defaults) return object;
   form.strategy.defaults(object);
-  return form.custom ? object : canonicalCopy(form, object);
+  return form.custom ? object : canonicalCopy(form, object, unknownFields && []);
 }
 
 export async function readObject(request: Request, call: Call, form: Form): Promise<KubeObject> {

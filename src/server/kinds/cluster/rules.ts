@@ -81,3 +81,8 @@ export function restoreMetadata({ metadata }: KubeObject, old: Frozen<KubeObject
   const { labels, annotations, finalizers, ownerReferences } = old.metadata;
   Object.assign(metadata, clone({ labels, annotations, finalizers, ownerReferences }));
 }
+
+/** Raises the generation where `Strategy.generation` would not, as for a field that is then dropped. */
+export function countChange({ metadata }: KubeObject, old: Frozen<KubeObject>, changed: boolean): void {
+  if (changed) metadata.generation = (old.metadata.generation ?? 0) + 1;
+}

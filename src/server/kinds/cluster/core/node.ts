@@ -1,15 +1,13 @@
-import { Node, type NodeSpec, type Taint } from '../../../../api/generated/core-v1.ts';
+import { Node, type NodeSpec } from '../../../../api/generated/core-v1.ts';
 import type { Complete, Shared } from '../../../../api/kind.ts';
-import { labelKey, labelValue } from '../../../../api/names.ts';
 import { defineKind } from '../../../strategy.ts';
 import type { At } from '../../../validation/field-path.ts';
 import { age } from '../../columns.ts';
-import { requireOneOf } from '../../workloads/checks.ts';
-import { taintEffects } from '../../workloads/pod-spec/node-selection.ts';
 import { roundResources, validateResourceAmount } from '../../workloads/pod-spec/resources.ts';
 import { cidrWarnings, isOnePerFamily, parseNetwork, validateCidr, warningsOfEach } from '../addresses.ts';
 import { joined, none, sortedSet, wide } from '../cells.ts';
 import { forbidChange, noRepeats } from '../rules.ts';
+import { validateSchedulingAnnotations, validateTaints } from './taints.ts';
 
 /** Where the single field and the list disagree, the single field wins: older clients know only that one. */
 function reconcilePodCidrs(spec: NodeSpec): void {
@@ -17,17 +15,8 @@ function reconcilePodCidrs(spec: NodeSpec): void {
   spec.podCIDR = spec.podCIDRs?.[0];
 }
 
-function validateTaints(taints: Taint[] | undefined, at: At): void {
-  const unique = noRepeats();
-  at.each(taints, ({ key, value, effect }, at) => {
-    at.key.follows(key, labelKey);
-    at.value.follows(value, labelValue);
-    requireOneOf(effect, taintEffects, at.effect);
-    unique({ key, effect }, at);
-  });
-}
-
-function validateScheduling({ spec, status }: Complete<Node>, at: At<Node>): void {
+function validateScheduling({ metadata, spec, status }: Complete<Node>, at: At<Node>): void {
+  validateSchedulingAnnotations(metadata.annotations, at.metadata.annotations);
   validateTaints(spec.taints, at.metadata.child('taints'));
   for (const side of ['capacity', 'allocatable'] as const) {
     for (const [name, amount] of Object.entries(status[side] ?? {}))

@@ -5,13 +5,14 @@ import {
   type ResourceSliceSpec,
 } from '../../../../api/generated/resource-v1.ts';
 import { dnsLabel, dnsSubdomain } from '../../../../api/names.ts';
+import { equal } from '../../../../base/json.ts';
 import { defineKind } from '../../../strategy.ts';
 import type { At } from '../../../validation/field-path.ts';
 import { age } from '../../columns.ts';
 import { setFields } from '../../workloads/checks.ts';
 import { validateNodeSelector } from '../../workloads/pod-spec/node-selection.ts';
 import { validateCsiDriverName } from '../../workloads/pod-spec/storage-sources.ts';
-import { limitBytes, noRepeats, unchangedFields } from '../rules.ts';
+import { countChange, limitBytes, noRepeats, unchangedFields } from '../rules.ts';
 import { eachOfAtMost, maxListItems, validateAttributeName, validatePoolName } from './rules.ts';
 
 const number = '(0|[1-9]\\d*)';
@@ -77,7 +78,10 @@ export const resourceSlice = defineKind(ResourceSlice, {
   strictFinalizers: true,
   returnsDeleted: true,
   prepareCreate: dropGatedFields,
-  prepareUpdate: dropGatedFields,
+  prepareUpdate(slice, old) {
+    countChange(slice, old, !equal(slice.spec, old.spec));
+    dropGatedFields(slice);
+  },
   validate({ spec }, { spec: at }) {
     validateCsiDriverName(spec.driver, at.driver);
     validatePoolName(spec.pool.name, at.pool.name);

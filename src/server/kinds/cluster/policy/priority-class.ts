@@ -1,3 +1,4 @@
+import { forbidden } from '../../../../api/errors.ts';
 import { PriorityClass } from '../../../../api/generated/scheduling-v1.ts';
 import { getOwn } from '../../../../base/json.ts';
 import { defineKind } from '../../../strategy.ts';
@@ -25,6 +26,10 @@ export const priorityClass = defineKind(PriorityClass, {
   validateUpdate(object, old, at) {
     forbidChange(object.value, old.value, at.value, 'may not be changed in an update.');
     at.preemptionPolicy.unchanged(object.preemptionPolicy, old.preemptionPolicy);
+  },
+  prepareDelete({ metadata: { name = '' } }, { resource }) {
+    if (getOwn(systemPriorities, name))
+      throw forbidden(resource, name, 'this is a system priority class and cannot be deleted');
   },
   generation: () => undefined,
   columns: {

@@ -3,10 +3,10 @@ import { dnsLabel, dnsSubdomain, labelKey, labelValue, type NameRule } from '../
 import { defineKind } from '../../../strategy.ts';
 import type { At } from '../../../validation/field-path.ts';
 import { age } from '../../columns.ts';
-import { requireName, requireOneOf } from '../../workloads/checks.ts';
-import { familyOf, ipWarnings, validateRoutableIp, warningsOfEach } from '../addresses.ts';
+import { passes, requireName, requireOneOf } from '../../workloads/checks.ts';
+import { canonicalIpProblems, familyOf, ipWarnings, validateRoutableIp, warningsOfEach } from '../addresses.ts';
 import { abridged, unset } from '../cells.ts';
-import { limitItems, noRepeats, protocols } from '../rules.ts';
+import { countChange, limitItems, noRepeats, protocols } from '../rules.ts';
 
 const qualifiedDomain: NameRule = (text) => {
   const name = text.replace(/\.$/, '');
@@ -15,11 +15,14 @@ const qualifiedDomain: NameRule = (text) => {
   return [...dnsSubdomain(name), ...labels.flatMap(dnsLabel)].slice(0, 1);
 };
 
-function validateAddress(address: string, type: string, at: At): void {
-  if (type === 'FQDN') requireName(address, qualifiedDomain, at);
-  if (type !== 'IPv4' && type !== 'IPv6') return;
-  validateRoutableIp(address, at);
-  if ((familyOf(address) ?? type) !== type) at.invalid(address, `must be an ${type} address`);
+function validateAddresses(addresses: string[], type: string, atList: At): void {
+  atList.each(addresses, (address, at) => {
+    if (type === 'FQDN') requireName(address, qualifiedDomain, at);
+    if (type !== 'IPv4' && type !== 'IPv6') return;
+    if (type === 'IPv6' && !passes(at, () => at.follows(address, canonicalIpProblems))) return;
+    validateRoutableIp(address, at);
+    if ((familyOf(address) ?? type) !== type) atList.invalid(address, `must be an ${type} address`);
+  });
 }
 
 function validateHints(hints: { name: string }[] | undefined, rule: NameRule, at: At): void {
@@ -34,7 +37,7 @@ function validateHints(hints: { name: string }[] | undefined, rule: NameRule, at
 function validateEndpoint({ addresses, nodeName, hostname, hints }: Endpoint, type: string, at: At<Endpoint>): void {
   at.addresses.present(addresses, 'must contain at least 1 address');
   limitItems(addresses, at.addresses, 100);
-  at.addresses.each(addresses, (address, at) => validateAddress(address, type, at));
+  validateAddresses(addresses, type, at.addresses);
   at.nodeName.follows(nodeName, dnsSubdomain);
   at.hostname.follows(hostname, dnsLabel);
   validateHints(hints?.forZones, labelValue, at.hints.forZones);
@@ -66,7 +69,10 @@ export const endpointSlice = defineKind(EndpointSlice, {
     }
   },
   prepareCreate: dropTopology,
-  prepareUpdate: dropTopology,
+  prepareUpdate(slice, old) {
+    countChange(slice, old, slice.endpoints?.some(({ deprecatedTopology }) => deprecatedTopology) ?? false);
+    dropTopology(slice);
+  },
   validate({ addressType, endpoints, ports }, at) {
     requireOneOf(addressType, ['FQDN', 'IPv4', 'IPv6'], at.addressType);
     if (limitItems(endpoints, at.endpoints, 1000))

@@ -16,7 +16,7 @@ import { validateCsiDriverName } from '../../workloads/pod-spec/storage-sources.
 import { warningsOfEach } from '../addresses.ts';
 import { createdAt, joined, unset } from '../cells.ts';
 import { deprecatedLabelWarnings } from '../node-labels.ts';
-import { noRepeats, unchangedFields } from '../rules.ts';
+import { countChange, noRepeats, unchangedFields } from '../rules.ts';
 
 function validateDriverSpec(spec: CSIDriverSpec, at: At<CSIDriverSpec>): void {
   at.fsGroupPolicy.oneOf(spec.fsGroupPolicy, ['File', 'None', 'ReadWriteOnceWithFSType']);
@@ -48,10 +48,10 @@ export const csiDriver = defineKind(CSIDriver, {
   prepareCreate({ spec }) {
     delete spec.nodeAllocatableUpdatePeriodSeconds;
   },
-  prepareUpdate({ metadata, spec }, old) {
-    delete spec.nodeAllocatableUpdatePeriodSeconds;
+  prepareUpdate(driver, old) {
+    delete driver.spec.nodeAllocatableUpdatePeriodSeconds;
     // Unlike other kinds, it starts without a generation.
-    if (!equal(spec, old.spec)) metadata.generation = (old.metadata.generation ?? 0) + 1;
+    countChange(driver, old, !equal(driver.spec, old.spec));
   },
   validate: ({ spec }, at) => validateDriverSpec(spec, at.spec),
   validateUpdate({ spec }, old, at) {
