@@ -45,7 +45,7 @@ export class SchemaRules {
     const before = this.#sets.size;
     const members = [itemsOf(schema), valuesOf(schema), ...Object.values(schema.properties ?? {})];
     for (const member of members) if (member) this.#compile(member, false);
-    const given = schema['x-kubernetes-validations'];
+    const given = schema['x-kubernetes-validations']?.filter(({ rule }) => rule.trim());
     const type = given && ruleTypeOf(schema, isRoot);
     const rules = type ? given.map((rule) => compileRule(rule, type)) : [];
     if (type || this.#sets.size > before) this.#sets.set(schema, { type, rules });

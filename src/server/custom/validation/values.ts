@@ -72,7 +72,7 @@ class ValueCheck {
   #type(schema: Props, value: unknown, at: FieldPath): void {
     const wanted = schema['x-kubernetes-int-or-string'] ? 'integer,string' : schema.type;
     const found = jsonTypeOf(value);
-    if (!wanted || wanted.includes(found) || (wanted === 'number' && found === 'integer')) return;
+    if (!wanted || wanted.split(',').includes(found) || (wanted === 'number' && found === 'integer')) return;
     const format = wanted === 'string' && formatCheck(schema.format) ? schema.format : undefined;
     if (found === 'null' ? schema.nullable : format && found === 'array') return;
     if (!format || found === 'null') this.#wrongType(at, found, wanted);

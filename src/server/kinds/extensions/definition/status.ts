@@ -26,7 +26,7 @@ export function wantedStatus(definition: Definition, others: readonly Definition
   ];
   const approval = approvalOf(definition);
   if (approval) {
-    wanted.unshift({
+    wanted.push({
       type: 'KubernetesAPIApprovalPolicyConformant',
       status: approval.state === 'Approved' ? 'True' : 'False',
       reason: `${approval.state}Annotation`,

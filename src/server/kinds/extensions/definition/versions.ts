@@ -78,10 +78,12 @@ function validateColumns({ additionalPrinterColumns }: Version, at: FieldPath): 
 }
 
 function validateSelectableFields(version: Version, at: FieldPath): void {
+  const schema = schemaOf(version);
+  if (!schema) return version.selectableFields && at.invalid('', 'may only be set when a schema is included');
   const paths = new Set<string>();
   at.each(version.selectableFields, ({ jsonPath }, { jsonPath: at }) => {
     if (!at.present(jsonPath)) return;
-    const steps = jsonPath.includes('[') ? undefined : resolveFieldPath(jsonPath, schemaOf(version) ?? {});
+    const steps = jsonPath.includes('[') ? undefined : resolveFieldPath(jsonPath, schema);
     if (!steps) return at.invalid(jsonPath, 'is an invalid path: does not refer to a valid field');
     if (steps[0]?.key === 'metadata') at.invalid(jsonPath, 'must not point to fields in metadata');
     if (!['string', 'boolean', 'integer'].includes(steps.at(-1)?.schema.type ?? ''))
