@@ -30,8 +30,9 @@ function validateUrl(url: string, at: At): void {
 }
 
 function validateService({ name, namespace, port, path }: Frozen<ServiceReference>, at: At<ServiceReference>): void {
-  at.name.present(name);
-  at.namespace.present(namespace);
+  // Kubernetes reports each of these two at the other's path.
+  at.namespace.present(name, 'service name is required');
+  at.name.present(namespace, 'service namespace is required');
   at.port.between(port, 1, 65_535);
   if (!path || path === '/') return;
   if (!path.startsWith('/')) at.path.invalid(path, "must start with a '/'");

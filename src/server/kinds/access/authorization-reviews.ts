@@ -1,6 +1,5 @@
 import { badRequest } from '../../../api/errors.ts';
 import {
-  type FieldSelectorAttributes,
   LocalSubjectAccessReview,
   type SelfSubjectAccessReviewSpec,
   SelfSubjectAccessReview,
@@ -10,7 +9,6 @@ import {
   type SubjectAccessReviewStatus,
 } from '../../../api/generated/authorization-v1.ts';
 import type { ObjectMeta } from '../../../api/generated/meta-v1.ts';
-import { labelKey, labelValue } from '../../../api/names.ts';
 import { attributesFor } from '../../access/attributes.ts';
 import { nodeNameOf } from '../../access/node-authorizer.ts';
 import { rbacOf } from '../../access/rbac.ts';
@@ -18,6 +16,7 @@ import type { User } from '../../call.ts';
 import type { Server } from '../../server.ts';
 import { defineKind, type KindDefinition } from '../../strategy.ts';
 import type { At } from '../../validation/field-path.ts';
+import { readSelectors, validateSelector } from './review-selectors.ts';
 
 type Question = SelfSubjectAccessReviewSpec;
 
@@ -72,18 +71,9 @@ function subjectOf({ user = '', uid, groups = [], extra }: SubjectAccessReviewSp
 
 function answer(server: Server, user: User, question: Question): SubjectAccessReviewStatus {
   if (!question.resourceAttributes) return server.authorize(attributesFor(user, question.nonResourceAttributes ?? {}));
-  const { resource = '', fieldSelector, labelSelector: _, ...rest } = question.resourceAttributes;
-  return server.authorize(
-    attributesFor(user, { ...rest, plural: resource, fieldSelector: selectorText(fieldSelector) }),
-  );
-}
-
-/** Only a term that asks for one value can narrow a request. */
-function selectorText({ rawSelector, requirements = [] }: FieldSelectorAttributes = {}): string {
-  const exact = requirements.filter(({ operator, values }) => operator === 'In' && values?.length === 1);
-  return (
-    rawSelector ?? exact.map(({ key, values }) => `${key}=${values?.[0]?.replaceAll(/[\\,=]/g, '\\$&')}`).join(',')
-  );
+  const { resource: plural = '', fieldSelector: _, labelSelector: __, ...rest } = question.resourceAttributes;
+  const { fieldSelector, evaluationError } = readSelectors(question.resourceAttributes);
+  return { ...server.authorize(attributesFor(user, { ...rest, plural, fieldSelector })), evaluationError };
 }
 
 function validateEmpty({ managedFields: _, ...metadata }: ObjectMeta, at: At): void {
@@ -108,21 +98,3 @@ function validateQuestion({ resourceAttributes, nonResourceAttributes }: Questio
   if (labelSelector) validateSelector(labelSelector, at.resourceAttributes.labelSelector, 'label');
 }
 
-/** An unknown operator passes, because the asker may be newer than the server. */
-function validateSelector(
-  { rawSelector, requirements }: FieldSelectorAttributes,
-  at: At<FieldSelectorAttributes>,
-  of: 'field' | 'label',
-): void {
-  if (rawSelector && requirements)
-    at.rawSelector.invalid(rawSelector, 'may not be specified together with requirements');
-  if (!rawSelector) at.requirements.present(requirements, 'requirements or rawSelector is required');
-  at.requirements.each(requirements, ({ key, operator, values }, at) => {
-    if (operator === 'In' || operator === 'NotIn') at.values.present(values, `the operator ${operator} needs values`);
-    if (values && (operator === 'Exists' || operator === 'DoesNotExist'))
-      at.values.forbidden(`the operator ${operator} takes no values`);
-    if (of === 'field') return void at.key.present(key, 'must be specified');
-    at.key.follows(key, labelKey);
-    at.values.each(values, (value, at) => at.follows(value, labelValue));
-  });
-}
