@@ -3,7 +3,7 @@ import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { apiError, notFound } from '../api/errors.ts';
+import { apiError } from '../api/errors.ts';
 import { Endpoints, Service, type ServicePort } from '../api/generated/core-v1.ts';
 import { EndpointSlice } from '../api/generated/discovery-v1.ts';
 import type { ObjectName } from '../api/kind.ts';
@@ -20,7 +20,7 @@ export interface Destination {
 /** `port` is the number or the name of one of the Service's ports, which is '' for an unnamed one. */
 export function resolveService(objects: StoredObjects, name: ObjectName, port: number | string): Destination {
   const service = objects.get(Service, name);
-  if (!service) throw notFound({ group: '', plural: 'services' }, name.name);
+  if (!service) throw apiError('NotFound', `service "${name.name}" not found`);
   const { type, externalName = '', ports } = service.spec;
   const servicePort = ports?.find((each) => each.port === port || (each.name ?? '') === port);
   if (type === 'ExternalName') return { host: externalName, port: servicePort?.port ?? Number(port) };

@@ -1,5 +1,6 @@
 import { ClusterRole, type PolicyRule, Role } from '../../../api/generated/rbac-v1.ts';
 import { pathSegment } from '../../../api/names.ts';
+import { equal, valueAt } from '../../../base/json.ts';
 import { checkRoleWrite } from '../../access/escalation.ts';
 import { defineKind, type KindDefinition, type Strategy } from '../../strategy.ts';
 import type { At } from '../../validation/field-path.ts';
@@ -10,6 +11,10 @@ const shared = {
   name: pathSegment,
   strictFinalizers: true,
   createsOnUpdate: true,
+  // Whoever sends `rules: []` owns that field, although it is stored as null.
+  decoded(role, sent) {
+    if (equal(valueAt(sent, ['rules']), [])) role.rules = [];
+  },
   prepareCreate: (role, call) => checkRoleWrite(role, undefined, call),
   prepareUpdate: checkRoleWrite,
   columns: { 'Created At': { type: 'date', cell: ({ metadata }) => metadata.creationTimestamp } },
