@@ -1,6 +1,6 @@
 // Passes a request on to another HTTP server, and its answer back, also where the two switch protocols.
 import type { ClientRequest, IncomingHttpHeaders, IncomingMessage } from 'node:http';
-import { type Duplex, pipeline } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import { apiError } from '../api/errors.ts';
 import { onAbort } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
@@ -51,6 +51,6 @@ export function relay(request: Request, outgoing: ClientRequest): Promise<Reply>
 function join(caller: Duplex, backend: Duplex, { statusMessage, rawHeaders }: IncomingMessage): void {
   const headers = rawHeaders.map((text, index) => (index % 2 === 0 ? `${text}: ` : `${text}\r\n`));
   caller.write(`HTTP/1.1 101 ${statusMessage}\r\n${headers.join('')}\r\n`, 'latin1');
-  // Either side shows the other that it has broken by closing.
-  pipeline(caller, backend, caller, () => {});
+  caller.pipe(backend).pipe(caller);
+  backend.on('close', () => caller.end(() => caller.destroy()));
 }

@@ -18,7 +18,10 @@ export interface Identity {
   readonly headers?: OutgoingHttpHeaders;
 }
 
-export async function httpsOptionsOf(cluster: Cluster, { token, keyPair, as, headers }: Identity = {}): Promise<RequestOptions> {
+export async function httpsOptionsOf(
+  cluster: Cluster,
+  { token, keyPair, as, headers }: Identity = {},
+): Promise<Omit<RequestOptions, 'headers'> & { headers: OutgoingHttpHeaders }> {
   const { clusters, users } = await readKubeconfigFile(cluster.kubeconfigPath);
   const pem = (data = '') => Buffer.from(data, 'base64').toString();
   const { 'client-certificate-data': certificate, 'client-key-data': key } = users?.[0]?.user ?? {};
@@ -40,9 +43,12 @@ export async function callerOf(cluster: Cluster, identity?: Identity): Promise<C
     const headers = { ...options.headers, 'content-type': contentType, 'content-length': Buffer.byteLength(content) };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const url = `${cluster.url}${path}?${searchParamsOf(query)}`;
-      request(url, { ...options, method, headers, signal }, resolve).on('error', reject).end(content);
+      request(url, { ...options, method, headers, signal }, resolve)
+        .on('error', reject)
+        .end(content);
     });
-    for (const warning of response.headersDistinct.warning ?? []) warnings.push(JSON.parse(warning.replace('299 - ', '')));
+    for (const warning of response.headersDistinct.warning ?? [])
+      warnings.push(JSON.parse(warning.replace('299 - ', '')));
     if ((response.statusCode ?? 0) >= 300) throw await refusalIn(response, response.statusCode);
     return response;
   };

@@ -19,7 +19,11 @@ const rule = (verbs: string, resources: string, rest?: Partial<PolicyRule>): Pol
   ...rest,
 });
 const binding = (name: string, kind: string, role: string) =>
-  RoleBinding.of({ metadata: { name }, roleRef: { apiGroup, kind, name: role }, subjects: [{ kind: 'User', name: 'developer' }] });
+  RoleBinding.of({
+    metadata: { name },
+    roleRef: { apiGroup, kind, name: role },
+    subjects: [{ kind: 'User', name: 'developer' }],
+  });
 
 async function grant(client: Client, name: string, ...rules: PolicyRule[]) {
   await client.create(Role.of({ metadata: { name }, rules }));
@@ -62,9 +66,14 @@ test('a binding grants its role in its namespace, for as long as it exists', asy
   );
   await expect(developer.list(ConfigMap, { allNamespaces: true })).rejects.toThrow('at the cluster scope');
 
-  const { status } = await developer.create(SelfSubjectRulesReview.of({ metadata: {}, spec: { namespace: 'default' } }));
+  const { status } = await developer.create(
+    SelfSubjectRulesReview.of({ metadata: {}, spec: { namespace: 'default' } }),
+  );
   expect(status.resourceRules).toContainEqual(rule('list', 'configmaps'));
-  const spec = { user: 'developer', resourceAttributes: { verb: 'list', resource: 'configmaps', namespace: 'default' } };
+  const spec = {
+    user: 'developer',
+    resourceAttributes: { verb: 'list', resource: 'configmaps', namespace: 'default' },
+  };
   expect((await client.create(SubjectAccessReview.of({ metadata: {}, spec }))).status).toEqual({
     allowed: true,
     reason: 'RBAC: allowed by RoleBinding "reader/default" of Role "reader" to User "developer"',
@@ -99,7 +108,9 @@ test('anonymous callers get health and version only, and a foreign certificate n
   for (const path of ['/api', '/metrics', '/openid/v1/jwks', '/api/v1/namespaces'])
     await expect(nobody.request({ method: 'GET', path })).rejects.toThrow('User "system:anonymous" cannot');
   const subject = { commonName: 'admin', organizations: ['system:masters'] };
-  const stranger = await callerOf(cluster, { keyPair: issueKeyPair({ subject, usages: ['client'], lifetimeMs: yearMs }) });
+  const stranger = await callerOf(cluster, {
+    keyPair: issueKeyPair({ subject, usages: ['client'], lifetimeMs: yearMs }),
+  });
   await expect(stranger.list(Pod)).rejects.toMatchObject({ code: 401 });
 });
 
@@ -108,11 +119,21 @@ test('impersonation needs leave for each part of the identity', async ({ cluster
   const { status } = await client.post<{ status: { token: string } }>(account, 'token', { spec: {} });
   await client.create(ClusterRole.of({ metadata: { name: 'proxy' }, rules: [rule('impersonate', 'users')] }));
   const subjects = [{ kind: 'ServiceAccount', namespace: 'default', name: 'proxy' }];
-  await client.create(ClusterRoleBinding.of({ metadata: { name: 'proxy' }, subjects, roleRef: { apiGroup, kind: 'ClusterRole', name: 'proxy' } }));
+  await client.create(
+    ClusterRoleBinding.of({
+      metadata: { name: 'proxy' },
+      subjects,
+      roleRef: { apiGroup, kind: 'ClusterRole', name: 'proxy' },
+    }),
+  );
   const whoAmI = async (identity: Parameters<typeof callerOf>[1]) =>
     (await (await callerOf(cluster, identity)).create(SelfSubjectReview.of({ metadata: {} }))).status.userInfo;
 
-  const headers = { 'impersonate-group': ['cn=a,ou=b', 'c'], 'impersonate-extra-example.com%2fscope': 'read', 'impersonate-uid': '7' };
+  const headers = {
+    'impersonate-group': ['cn=a,ou=b', 'c'],
+    'impersonate-extra-example.com%2fscope': 'read',
+    'impersonate-uid': '7',
+  };
   expect(await whoAmI({ as: 'developer', headers })).toEqual({
     username: 'developer',
     uid: '7',
@@ -121,17 +142,24 @@ test('impersonation needs leave for each part of the identity', async ({ cluster
   });
   expect((await whoAmI({ as: 'system:serviceaccount:ci:builder' }))?.groups).toContain('system:serviceaccounts:ci');
   expect((await whoAmI({ token: status.token, as: 'developer' }))?.username).toBe('developer');
-  await expect(whoAmI({ token: status.token, as: 'developer', headers })).rejects.toThrow('cannot impersonate resource "groups"');
+  await expect(whoAmI({ token: status.token, as: 'developer', headers })).rejects.toThrow(
+    'cannot impersonate resource "groups"',
+  );
   await expect(whoAmI({ headers })).rejects.toThrow('without impersonating a user');
 });
 
 test('a node reads what its pods need and writes only what is its own', async ({ cluster, client }) => {
-  const worker = await callerOf(cluster, { as: 'system:node:worker', headers: { 'impersonate-group': 'system:nodes' } });
+  const worker = await callerOf(cluster, {
+    as: 'system:node:worker',
+    headers: { 'impersonate-group': 'system:nodes' },
+  });
   await client.create(ServiceAccount.of({ metadata: { name: 'default' } }));
   const secret = await client.create(Secret.of({ metadata: { name: 'password' } }));
   const volumes = [{ name: 'password', secret: { secretName: 'password' } }];
   const other = await client.create(pod('other', { nodeName: 'elsewhere', volumes }));
-  await expect(worker.get(Secret, 'password')).rejects.toThrow("no relationship found between node 'worker' and this object");
+  await expect(worker.get(Secret, 'password')).rejects.toThrow(
+    "no relationship found between node 'worker' and this object",
+  );
   const own = await client.create(pod('own', { nodeName: 'worker', volumes }));
   await expect(worker.get(Secret, 'password')).resolves.toEqual(secret);
   await expect(worker.list(Secret)).rejects.toMatchObject({ code: 403 });

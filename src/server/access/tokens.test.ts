@@ -32,10 +32,15 @@ test('a token is good for its audience, while what it is bound to exists', async
   await client.delete(web);
   await client.create(pod('web'));
   await expect(holder.list(Pod)).rejects.toMatchObject({ code: 401 });
-  await expect(tokenFor(client, { boundObjectRef: { ...boundObjectRef, uid: web.metadata.uid } })).rejects.toMatchObject({ code: 409 });
+  await expect(
+    tokenFor(client, { boundObjectRef: { ...boundObjectRef, uid: web.metadata.uid } }),
+  ).rejects.toMatchObject({ code: 409 });
 
   const forVault = await tokenFor(client, { audiences: ['vault'] });
-  expect(await review(client, forVault, ['vault', 'other'])).toMatchObject({ authenticated: true, audiences: ['vault'] });
+  expect(await review(client, forVault, ['vault', 'other'])).toMatchObject({
+    authenticated: true,
+    audiences: ['vault'],
+  });
   expect((await review(client, forVault)).error).toContain('is invalid for the target audiences');
   const forged = await tokenSigner(generateKey().key)(decodeJwt(await tokenFor(client)));
   expect(await review(client, forged)).toEqual({ user: {}, error: 'invalid bearer token' });
@@ -73,7 +78,10 @@ test("a Secret's token is good until the Secret goes", async ({ cluster, client 
   expect((await review(client, token)).error).toContain('has been invalidated');
 });
 
-test('a signing request belongs to its sender, and only the approval part decides on it', async ({ cluster, client }) => {
+test('a signing request belongs to its sender, and only the approval part decides on it', async ({
+  cluster,
+  client,
+}) => {
   const signingRequest = async (name: string) => {
     const request = await readFile(new URL(`fixtures/${name}.csr`, import.meta.url), 'base64');
     const spec = { request, signerName: 'kubernetes.io/kube-apiserver-client', usages: ['client auth' as const] };
@@ -81,7 +89,9 @@ test('a signing request belongs to its sender, and only the approval part decide
   };
   await expect(client.create(await signingRequest('master'))).rejects.toThrow('system:masters group is not allowed');
   const builder = await signingRequest('builder');
-  await expect(client.create({ ...builder, spec: { ...builder.spec, request: btoa('junk') } })).rejects.toThrow('spec.request');
+  await expect(client.create({ ...builder, spec: { ...builder.spec, request: btoa('junk') } })).rejects.toThrow(
+    'spec.request',
+  );
   const sender = await callerOf(cluster, { as: 'sender', headers: { 'impersonate-group': 'system:masters' } });
   expect((await sender.create(builder)).spec.username).toBe('sender');
 
@@ -92,5 +102,7 @@ test('a signing request belongs to its sender, and only the approval part decide
   await decide('approval', 'Approved');
   await expect(decide('approval')).rejects.toThrow('may not remove a condition of type "Approved"');
   await cluster.settled();
-  expect(atob((await client.get(CertificateSigningRequest, 'builder')).status.certificate ?? '')).toContain('BEGIN CERTIFICATE');
+  expect(atob((await client.get(CertificateSigningRequest, 'builder')).status.certificate ?? '')).toContain(
+    'BEGIN CERTIFICATE',
+  );
 });

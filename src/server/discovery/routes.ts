@@ -133,7 +133,7 @@ function aggregatedResource({
   }));
   return {
     resource: plural,
-    responseKind: { ...splitApiVersion(apiVersion), kind },
+    responseKind: kind ? { ...splitApiVersion(apiVersion), kind } : undefined,
     scope: namespaced ? 'Namespaced' : 'Cluster',
     singularResource: singular,
     verbs,

@@ -41,8 +41,10 @@ async function startWebhook(answer: (request: ReviewRequest) => object | undefin
   return { webhook, seen, port };
 }
 
-const mutating = (...webhooks: MutatingWebhook[]) => MutatingWebhookConfiguration.of({ metadata: { name: 'test' }, webhooks });
-const validating = (...webhooks: MutatingWebhook[]) => ValidatingWebhookConfiguration.of({ metadata: { name: 'test' }, webhooks });
+const mutating = (...webhooks: MutatingWebhook[]) =>
+  MutatingWebhookConfiguration.of({ metadata: { name: 'test' }, webhooks });
+const validating = (...webhooks: MutatingWebhook[]) =>
+  ValidatingWebhookConfiguration.of({ metadata: { name: 'test' }, webhooks });
 
 test('a validating webhook behind a Service sees the request, and may warn and refuse', async ({ cluster, client }) => {
   const { webhook, seen, port } = await startWebhook(({ operation }) =>
@@ -69,7 +71,9 @@ test('a validating webhook behind a Service sees the request, and may warn and r
   expect(seen.at(-1)).toMatchObject({ object: null, oldObject: stored });
 });
 
-test('after a mutation come the defaults, the built-in plugins, and webhooks that ask to be called again', async ({ client }) => {
+test('after a mutation come the defaults, the built-in plugins, and webhooks that ask to be called again', async ({
+  client,
+}) => {
   const rules = rulesFor('pods');
   const again = await startWebhook(() => ({}), { rules, reinvocationPolicy: 'IfNeeded' });
   const once = await startWebhook(() => ({}), { rules });
@@ -78,7 +82,10 @@ test('after a mutation come the defaults, the built-in plugins, and webhooks tha
   await client.create(mutating(again.webhook, once.webhook, injector.webhook));
   await client.create(ServiceAccount.of({ metadata: { name: 'default' } }));
   const { spec } = await client.create(pod('web'));
-  expect(spec.containers[1]).toMatchObject({ imagePullPolicy: 'Always', volumeMounts: spec.containers[0]?.volumeMounts });
+  expect(spec.containers[1]).toMatchObject({
+    imagePullPolicy: 'Always',
+    volumeMounts: spec.containers[0]?.volumeMounts,
+  });
   expect([again, once, injector].map(({ seen }) => seen.length)).toEqual([2, 1, 1]);
 });
 
@@ -101,14 +108,17 @@ test('a request for an equivalent resource is converted, there and back', async 
   const equivalent = await startWebhook(() => patching({ op: 'replace', path: '/note', value: 'changed' }), { rules });
   const exact = await startWebhook(() => ({}), { rules, matchPolicy: 'Exact' });
   await client.create(mutating(equivalent.webhook, exact.webhook));
-  const event = await client.create(Event.of({ metadata: { name: 'e' }, involvedObject: { namespace: 'default' }, message: 'sent' }));
+  const event = await client.create(
+    Event.of({ metadata: { name: 'e' }, involvedObject: { namespace: 'default' }, message: 'sent' }),
+  );
   expect(event.message).toBe('changed');
   expect(equivalent.seen).toMatchObject([{ resource: { group: 'events.k8s.io' }, requestResource: { group: '' } }]);
   expect(exact.seen).toEqual([]);
 });
 
 test('a webhook that fails refuses the request, unless its policy is Ignore', async ({ client }) => {
-  const failing = async (answer: object | undefined, fields?: Partial<MutatingWebhook>) => (await startWebhook(() => answer, fields)).webhook;
+  const failing = async (answer: object | undefined, fields?: Partial<MutatingWebhook>) =>
+    (await startWebhook(() => answer, fields)).webhook;
   const sound = await failing({});
   const failures: [MutatingWebhook, string][] = [
     [await failing({ uid: 'other' }), 'expected response.uid'],
@@ -124,7 +134,9 @@ test('a webhook that fails refuses the request, unless its policy is Ignore', as
     await client.create(settings());
   }
   await client.apply(mutating(await failing(undefined, { timeoutSeconds: 1 })));
-  await expect(client.create(settings())).rejects.toThrow(/failed calling webhook .*timeout=1s": context deadline exceeded/);
+  await expect(client.create(settings())).rejects.toThrow(
+    /failed calling webhook .*timeout=1s": context deadline exceeded/,
+  );
 });
 
 test('no webhook can prevent the removal of its own configuration', async ({ client }) => {

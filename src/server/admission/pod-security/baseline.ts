@@ -131,15 +131,20 @@ export const baseline: Readonly<Record<string, Check>> = {
     return violation('procMount', who && `${who} must not set securityContext.procMount to ${quoted(values)}`);
   },
   seLinux(pod) {
-    const { who, values } = settersOf(pod, ({ seLinuxOptions: { type, user, role } = {} }) => [
-      ...(type && !isAllowed(containerSeLinuxTypes, type, pod.minor) ? [`type "${type}"`] : []),
-      ...(user ? ['user may not be set'] : []),
-      ...(role ? ['role may not be set'] : []),
-    ]);
-    const roleLast = values.toSorted((a, b) => Number(a.startsWith('role')) - Number(b.startsWith('role')));
+    const badType = (type: string | undefined): string[] =>
+      type && !isAllowed(containerSeLinuxTypes, type, pod.minor) ? [type] : [];
+    const { who } = settersOf(pod, ({ seLinuxOptions: { type, user, role } = {} }) => user ?? role ?? badType(type));
+    const types = settersOf(pod, ({ seLinuxOptions }) => badType(seLinuxOptions?.type)).values;
+    const fields = (['user', 'role'] as const).filter(
+      (field) => settersOf(pod, (own) => own.seLinuxOptions?.[field]).who,
+    );
+    const found = [
+      ...(types.length > 0 ? [`${plural('type', types.length)} ${quoted(types)}`] : []),
+      ...fields.map((field) => `${field} may not be set`),
+    ];
     return violation(
       'seLinuxOptions',
-      who && `${who} set forbidden securityContext.seLinuxOptions: ${roleLast.join('; ')}`,
+      who && `${who} set forbidden securityContext.seLinuxOptions: ${found.join('; ')}`,
     );
   },
   seccomp(pod) {

@@ -8,11 +8,15 @@ import type { Client } from '../../../client/client.ts';
 const test = clusterTest({ runtime: 'none' });
 
 function label(client: Client, policy: Record<string, string>) {
-  const labels = Object.fromEntries(Object.entries(policy).map(([key, value]) => [`pod-security.kubernetes.io/${key}`, value]));
+  const labels = Object.fromEntries(
+    Object.entries(policy).map(([key, value]) => [`pod-security.kubernetes.io/${key}`, value]),
+  );
   return client.patch(Namespace.of({ metadata: { name: 'default' } }), { metadata: { labels } });
 }
 
-const secured = (securityContext: SecurityContext) => ({ containers: [{ name: 'main', image: 'app', securityContext }] });
+const secured = (securityContext: SecurityContext) => ({
+  containers: [{ name: 'main', image: 'app', securityContext }],
+});
 const hardened = {
   allowPrivilegeEscalation: false,
   capabilities: { drop: ['ALL'] },
@@ -34,7 +38,11 @@ const cases: [standard: string, spec: Partial<PodSpec>, breach?: string][] = [
   ['restricted:latest', secured({ ...hardened, runAsUser: 0 }), 'runAsUser=0 (container "main" must not'],
   ['restricted:v1.22', secured({ ...hardened, runAsUser: 0 })],
   ['restricted:latest', { os: { name: 'windows' }, securityContext: { runAsNonRoot: true } }],
-  ['restricted:latest', { ...secured(hardened), volumes: [{ name: 'share', nfs: { server: 'a', path: '/' } }] }, 'volume "share" uses restricted volume type "nfs"'],
+  [
+    'restricted:latest',
+    { ...secured(hardened), volumes: [{ name: 'share', nfs: { server: 'a', path: '/' } }] },
+    'volume "share" uses restricted volume type "nfs"',
+  ],
 ];
 
 test('each level and version refuses what its standard forbids', async ({ client }) => {

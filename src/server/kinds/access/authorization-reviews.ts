@@ -97,4 +97,3 @@ function validateQuestion({ resourceAttributes, nonResourceAttributes }: Questio
   if (fieldSelector) validateSelector(fieldSelector, at.resourceAttributes.fieldSelector, 'field');
   if (labelSelector) validateSelector(labelSelector, at.resourceAttributes.labelSelector, 'label');
 }
-

@@ -6,7 +6,10 @@ import { parseFieldSelector, parseLabelSelector } from '../../../api/selectors.t
 import type { At } from '../../validation/field-path.ts';
 
 const labelOperators = ['In', 'NotIn', 'Exists', 'DoesNotExist'];
-const fieldSigns = new Map([['In', '='], ['NotIn', '!=']]);
+const fieldSigns = new Map([
+  ['In', '='],
+  ['NotIn', '!='],
+]);
 
 /** An unknown operator passes, because the asker may be newer than the server. */
 export function validateSelector(
@@ -28,11 +31,19 @@ export function validateSelector(
 }
 
 /** The field selector as text. What cannot be understood is left out, which only widens the question. */
-export function readSelectors({ fieldSelector = {}, labelSelector = {} }: ResourceAttributes): { fieldSelector: string; evaluationError: string } {
-  const fields = understood(fieldSelector, parseFieldSelector, ({ operator, values }) => fieldSigns.has(operator) && values?.length === 1);
+export function readSelectors({ fieldSelector = {}, labelSelector = {} }: ResourceAttributes): {
+  fieldSelector: string;
+  evaluationError: string;
+} {
+  const fields = understood(
+    fieldSelector,
+    parseFieldSelector,
+    ({ operator, values }) => fieldSigns.has(operator) && values?.length === 1,
+  );
   const labels = understood(labelSelector, parseLabelSelector, ({ operator }) => labelOperators.includes(operator));
   const terms = fields.requirements.map(
-    ({ key, operator, values: [value = ''] = [] }) => `${key}${fieldSigns.get(operator)}${value.replaceAll(/[\\,=]/g, '\\$&')}`,
+    ({ key, operator, values: [value = ''] = [] }) =>
+      `${key}${fieldSigns.get(operator)}${value.replaceAll(/[\\,=]/g, '\\$&')}`,
   );
   const errors = Object.entries({ fieldSelector: fields, labelSelector: labels }).flatMap(([name, { loss }]) =>
     loss ? [`spec.resourceAttributes.${name} ${loss} due to parse error`] : [],
