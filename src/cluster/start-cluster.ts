@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
 import { mkdtempSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseDuration } from '../api/time.ts';
@@ -9,6 +8,7 @@ import { type Environment, onAbort } from '../base/environment.ts';
 import { PinnaceError } from '../base/errors.ts';
 import { createLog } from '../base/log.ts';
 import { PendingWork } from '../base/pending-work.ts';
+import { removeTree } from '../node/user-namespace.ts';
 import type { Backend } from '../store/backend.ts';
 import { LocalBackend, noJournal } from '../store/local-backend.ts';
 import { SqliteJournal } from '../store/sqlite-journal.ts';
@@ -44,7 +44,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
 
   try {
     const directory = new DataDirectory(options.dataDir ?? mkdtempSync(join(tmpdir(), 'pinnace-')));
-    if (options.dataDir === undefined) teardown.add(() => rm(directory.path, { recursive: true, force: true }));
+    if (options.dataDir === undefined) teardown.add(() => removeTree(directory.path));
     teardown.add(directory.open());
     const backend = backendOf(options, directory);
     // The database opens in its own thread while this one loads the rest of the program.

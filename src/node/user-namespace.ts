@@ -28,7 +28,7 @@ export async function removeTree(path: string): Promise<void> {
   try {
     await rm(path, { recursive: true, force: true });
   } catch (error) {
-    if (isRoot() || !['EACCES', 'EPERM'].includes(codeOf(error) ?? '')) throw error;
+    if (process.platform !== 'linux' || isRoot() || !['EACCES', 'EPERM'].includes(codeOf(error) ?? '')) throw error;
     await runProgram(['unshare', ...(await userMapping()).options, 'rm', '-rf', '--', path]);
   }
 }

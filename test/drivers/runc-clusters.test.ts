@@ -1,0 +1,151 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, vi } from 'vitest';
+import { Pod } from '../../src/api/generated/core-v1.ts';
+import { connect } from '../../src/client/connect.ts';
+import { createRuncDriver } from '../../src/node/drivers/runc/index.ts';
+import { folderTest as test } from '../support/folder.ts';
+import { kubectlFor, missing, needs, pinnace, run } from '../support/programs.ts';
+import { testImage, writeTestImage } from '../support/test-image.ts';
+import { fetchPage, patiently, TestNode } from './test-node.ts';
+
+/** Runs `work` with nodes that are closed afterwards. Each is given by its folder and its pod range. */
+async function withNodes(
+  folder: string,
+  places: Record<string, string>,
+  work: (...nodes: TestNode[]) => Promise<void>,
+) {
+  vi.stubEnv('PINNACE_IMAGE_DIR', join(folder, 'images'));
+  const starting = Object.entries(places).map(([name, cidr]) =>
+    TestNode.start(createRuncDriver, join(folder, name), cidr),
+  );
+  const nodes = await Promise.all(starting);
+  try {
+    await nodes[0]?.driver.images.load(await writeTestImage(folder));
+    await work(...nodes);
+  } finally {
+    await Promise.all(nodes.map(({ driver }) => driver.close()));
+  }
+}
+
+/** The processes that have a mount or their working folder below `folder`, which is all that a node starts. */
+function processesIn(folder: string): string[] {
+  return readdirSync('/proc').filter((pid) => {
+    try {
+      return (readFileSync(`/proc/${pid}/mountinfo`, 'utf8') + readlinkSync(`/proc/${pid}/cwd`)).includes(folder);
+    } catch {
+      return false;
+    }
+  });
+}
+
+async function up(folder: string) {
+  const kubeconfigPath = join(folder, `kubeconfig-${readdirSync(folder).length}`);
+  const flags = [
+    '--runtime=runc',
+    `--data-dir=${folder}/data`,
+    `--kubeconfig=${kubeconfigPath}`,
+    `--image=${folder}/busybox.tar`,
+  ];
+  const child = spawn(process.execPath, [pinnace, 'up', ...flags], {
+    stdio: 'ignore',
+    env: { ...process.env, PINNACE_IMAGE_DIR: join(folder, 'images') },
+  });
+  onTestFinished(() => void child.kill());
+  await expect.poll(() => existsSync(kubeconfigPath), patiently).toBe(true);
+  const client = await connect({ kubeconfig: kubeconfigPath });
+  const statusOf = async (name: string) => (await client.get(Pod, name)).status;
+  return {
+    kubectl: kubectlFor({ kubeconfigPath }),
+    statusOf,
+    kill: () => child.kill('SIGKILL') && once(child, 'exit'),
+  };
+}
+
+describe.skipIf(missing('sandbox', 'runc', 'busybox'))('runc nodes (need tools/sandbox, runc and busybox)', () => {
+  test('two clusters use the same addresses without meeting, and leave nothing', async ({ folder }) => {
+    await withNodes(folder, { 'a/node': '10.244.0.0/24', 'b/node': '10.244.0.0/24' }, async (a, b) => {
+      const [first, second] = await Promise.all([a.server(), b.server({ shareProcessNamespace: true })]);
+      await b.exec(second.id, 'echo other >/www/index.html');
+      expect(first.ip).toBe(second.ip);
+      expect(await fetchPage(a.driver.dial(first.ip, 80))).toBe('hello\n');
+      expect(await fetchPage(b.driver.dial(first.ip, 80))).toBe('other\n');
+      expect(readFileSync('/proc/self/mountinfo', 'utf8')).not.toContain(folder);
+      expect(processesIn(folder)).not.toEqual([]);
+    });
+    await expect.poll(() => processesIn(folder), patiently).toEqual([]);
+  });
+
+  test("a cluster's nodes reach each other's pods", async ({ folder }) => {
+    await withNodes(folder, { 'nodes/a': '10.244.0.0/24', 'nodes/b': '10.244.1.0/24' }, async (a, b) => {
+      const [onA, onB] = await Promise.all([a.server(), b.server()]);
+      expect((await a.exec(onA.id, `wget -qO- ${onB.ip}`)).out).toBe('hello\n');
+      expect(await fetchPage(b.driver.dial(onA.ip, 80))).toBe('hello\n');
+    });
+  });
+
+  test('pods have a way out', async ({ folder, skip }) => {
+    needs({ skip }, 'slirp4netns');
+    // An address of the sandbox stands for the world.
+    await run('ip', ['address', 'replace', '192.0.2.80/32', 'dev', 'lo']);
+    const world = createServer((_, response) => response.end('outside')).listen(0, '192.0.2.80');
+    onTestFinished(() => void world.close());
+    await once(world, 'listening');
+    await withNodes(folder, { 'nodes/a': '10.244.0.0/24' }, async (node) => {
+      expect(await node.output(`wget -qO- 192.0.2.80:${(world.address() as AddressInfo).port}`)).toBe('outside');
+      expect(node.warnings).toEqual([]);
+    });
+  });
+
+  test('after kill -9 the next run adopts containers, with what they printed and how they ended', async ({
+    folder,
+    skip,
+  }) => {
+    needs({ skip }, 'kubectl');
+    await writeTestImage(folder);
+    const before = await up(folder);
+    const start = async (name: string, ending: string) => {
+      const script = `echo before; until [ -e /test/go ]; do usleep 20000; done; echo meanwhile; touch /test/${name}; ${ending}`;
+      const container = {
+        name,
+        image: testImage,
+        command: ['sh', '-c', script],
+        volumeMounts: [{ name: 'test', mountPath: '/test' }],
+      };
+      const spec = {
+        restartPolicy: 'Never',
+        containers: [container],
+        volumes: [{ name: 'test', hostPath: { path: folder } }],
+      };
+      const command = ['run', name, `--image=${testImage}`, `--overrides=${JSON.stringify({ spec })}`];
+      await expect.poll(() => before.kubectl(...command), patiently).toContain('created');
+      await expect.poll(() => before.kubectl('logs', name), patiently).toBe('before\n');
+      await expect.poll(async () => (await before.statusOf(name)).phase, patiently).toBe('Running');
+      return before.statusOf(name);
+    };
+    const [{ podIP, containerStatuses }] = await Promise.all([start('stays', 'sleep 600'), start('ends', 'exit 3')]);
+    await before.kill();
+    await writeFile(join(folder, 'go'), '');
+    await expect.poll(() => readdirSync(folder), patiently).toEqual(expect.arrayContaining(['stays', 'ends']));
+
+    const after = await up(folder);
+    const ended = { containerStatuses: [{ state: { terminated: { exitCode: 3 } } }] };
+    await expect.poll(() => after.statusOf('ends'), patiently).toMatchObject(ended);
+    for (const name of ['stays', 'ends'])
+      await expect.poll(() => after.kubectl('logs', name), patiently).toBe('before\nmeanwhile\n');
+    expect(await after.kubectl('exec', 'stays', '--', 'hostname', '-i')).toBe(`${podIP}\n`);
+    const same = { containerID: containerStatuses?.[0]?.containerID, restartCount: 0 };
+    expect(await after.statusOf('stays')).toMatchObject({ podIP, containerStatuses: [same] });
+
+    await after.kill();
+    await run(process.execPath, [pinnace, 'down', `--data-dir=${folder}/data`], {
+      env: { PINNACE_IMAGE_DIR: join(folder, 'images') },
+    });
+    await expect.poll(() => processesIn(folder), patiently).toEqual([]);
+  });
+});
