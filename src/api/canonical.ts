@@ -26,6 +26,7 @@ export function formatPath(path: readonly (string | number)[]): string {
 
 const base64 = /^[A-Za-z0-9+/]*={0,2}$/;
 const rfc3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.(\d+))?(?:Z|[-+]\d\d:\d\d)$/;
+const plainTime = /^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])T([01]\d|2[0-3]):[0-5]\d:[0-5]\dZ$/;
 const isInt32 = (value: unknown): boolean => typeof value === 'number' && (value | 0) === value;
 
 function convert(schema: Schema, value: unknown, walk: Walk): unknown {
@@ -86,25 +87,61 @@ function convertAt(step: string | number, schema: Schema, value: unknown, walk: 
   return converted;
 }
 
-function convertStruct({ fields }: StructSchema, value: JsonObject, walk: Walk): JsonObject {
-  const result: JsonObject = {};
-  for (const field of fields.values()) {
-    const item = value[field.name];
-    if (item !== undefined && item !== null) {
-      const converted = convertAt(field.name, field.schema, item, walk);
-      if (field.empty === 'kept' || field.empty === 'null' || !isEmpty(field, converted))
-        result[field.name] = converted;
-      // In a request, an empty list still differs from none: its writer comes to own it.
-      else if (field.empty === 'filled')
-        result[field.name] = walk.unknownFields ? converted : zeroOf(field.schema, walk);
-    } else if (field.empty === 'filled') result[field.name] = zeroOf(field.schema, walk);
-    else if (field.empty === 'null') result[field.name] = null;
+interface Layout {
+  readonly byName: ReadonlyMap<string, Slot>;
+  /** The fields that are written even when absent. */
+  readonly always: readonly Slot[];
+}
+
+interface Slot {
+  readonly field: Field;
+  readonly rank: number;
+}
+
+const layouts = new WeakMap<StructSchema, Layout>();
+
+function layoutOf(schema: StructSchema): Layout {
+  let layout = layouts.get(schema);
+  if (!layout) {
+    const slots = [...schema.fields.values()].map((field, rank) => ({ field, rank }));
+    const always = slots.filter(({ field }) => field.empty === 'filled' || field.empty === 'null');
+    layouts.set(schema, (layout = { always, byName: new Map(slots.map((slot) => [slot.field.name, slot])) }));
   }
-  if (walk.unknownFields) {
-    for (const key in value)
-      if (!fields.has(key) && value[key] !== undefined) walk.unknownFields.push(formatPath([...walk.path, key]));
+  return layout;
+}
+
+// This is the hottest code of a write. An object has few of its type's fields, so it goes by the keys that are there.
+function convertStruct(schema: StructSchema, value: JsonObject, walk: Walk): JsonObject {
+  const { byName, always } = layoutOf(schema);
+  const slots: Slot[] = [];
+  for (const key in value) {
+    if (value[key] === undefined) continue;
+    const slot = byName.get(key);
+    if (slot) insertByRank(slots, slot);
+    else walk.unknownFields?.push(formatPath([...walk.path, key]));
+  }
+  for (const slot of always) if (!slots.includes(slot)) insertByRank(slots, slot);
+
+  const result: JsonObject = {};
+  for (const { field } of slots) {
+    const { name, schema: type, empty } = field;
+    const item = value[name] ?? undefined;
+    const converted =
+      item === undefined || (typeof item === 'string' && type.type === 'string')
+        ? item
+        : convertAt(name, type, item, walk);
+    if (converted !== undefined && (empty === 'kept' || empty === 'null' || !isEmpty(field, converted)))
+      result[name] = converted;
+    else if (empty === 'filled') result[name] = zeroOf(type, walk);
+    else if (empty === 'null') result[name] = null;
   }
   return result;
+}
+
+function insertByRank(slots: Slot[], slot: Slot): void {
+  let at = slots.length;
+  for (; at > 0 && (slots[at - 1] as Slot).rank > slot.rank; at--) slots[at] = slots[at - 1] as Slot;
+  slots[at] = slot;
 }
 
 function isEmpty({ schema }: Field, value: unknown): boolean {
@@ -155,7 +192,11 @@ function convertBytes(text: string): string {
     : joined;
 }
 
+// Most quantities are written like these, which need no arithmetic to be canonical.
+const plainQuantity = /^[1-9]\d{0,2}(m|[KMGT]i)?$/;
+
 function convertQuantity(value: unknown): string {
+  if (typeof value === 'string' && plainQuantity.test(value)) return value;
   const text =
     typeof value === 'string'
       ? value.trim()
@@ -171,6 +212,7 @@ function convertQuantity(value: unknown): string {
 }
 
 function convertTime(text: string, type: 'time' | 'micro-time'): string {
+  if (type === 'time' && plainTime.test(text)) return text;
   const match = rfc3339.exec(text);
   const ms = Date.parse(text);
   if (!match || Number.isNaN(ms) || (type === 'micro-time' && match[1]?.length !== 6)) {
@@ -178,7 +220,7 @@ function convertTime(text: string, type: 'time' | 'micro-time'): string {
     throw new TypeMismatch(`parsing time ${JSON.stringify(text)} as "${layout}": cannot parse it`);
   }
   if (type === 'micro-time') return `${microTimestamp(ms).slice(0, -7)}${match[1]}Z`;
-  return text.length === 20 ? text : timestamp(ms);
+  return timestamp(ms);
 }
 
 /** The fields of a definition's schema that take a schema or something else. Go ignores what is unknown in them. */

@@ -41,8 +41,8 @@ export interface Call {
   readonly dryRun: boolean;
   /** Who owns the fields that it writes. */
   readonly manager: string;
-  /** The caller has gone. */
-  readonly signal: AbortSignal;
+  /** Its signal aborts when the caller has gone. It is made on first use, which most calls never pay for. */
+  readonly lifetime: { readonly signal: AbortSignal };
   /** Sends a Warning header. */
   warn(text: string): void;
 }

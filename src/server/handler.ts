@@ -99,9 +99,7 @@ function callOf(server: Server, request: Request, target: Target, resource: Reso
     namespace: resource.namespaced ? target.namespace : '',
     dryRun: query.has('dryRun'),
     manager: request.method === 'GET' ? '' : managerOf(request),
-    get signal() {
-      return request.signal;
-    },
+    lifetime: request,
     warn(text) {
       if (!warnings.includes(text)) warnings.push(text);
     },

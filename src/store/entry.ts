@@ -1,5 +1,5 @@
 import type { KubeObject, Shared } from '../api/kind.ts';
-import { type Frozen, parseJson, stringifyJson } from '../base/json.ts';
+import { type Frozen, type JsonObject, parseJson, stringifyJson } from '../base/json.ts';
 
 /** One version of one object. It is parsed at most once, and serialised at most once, for all its readers. */
 export class Entry {
@@ -30,15 +30,13 @@ export class Entry {
 }
 
 export function withVersion(object: Frozen<KubeObject>, revision: number): Shared {
-  const { name, generateName, namespace, uid, resourceVersion: _, ...rest } = object.metadata;
-  // The same order as Kubernetes writes, without keys that have no value.
-  const metadata = {
-    name,
-    ...(generateName && { generateName }),
-    ...(namespace && { namespace }),
-    uid,
-    resourceVersion: String(revision),
-    ...rest,
-  };
-  return { ...object, metadata } as Shared;
+  const resourceVersion = String(revision);
+  const metadata: JsonObject = {};
+  // In the place where Kubernetes writes it, if the object has a uid.
+  for (const key in object.metadata) {
+    metadata[key] = (object.metadata as JsonObject)[key];
+    if (key === 'uid') metadata.resourceVersion = resourceVersion;
+  }
+  metadata.resourceVersion = resourceVersion;
+  return { ...object, metadata } as unknown as Shared;
 }

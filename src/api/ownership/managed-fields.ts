@@ -67,13 +67,13 @@ function entryOf(
   fields: FieldSet,
 ): ManagedFieldsEntry {
   return {
-    ...(manager && { manager }),
+    manager: manager || undefined,
     operation,
     apiVersion,
-    ...(time && { time }),
+    time,
     fieldsType: 'FieldsV1',
     fieldsV1: fields,
-    ...(subresource && { subresource }),
+    subresource: subresource || undefined,
   };
 }
 

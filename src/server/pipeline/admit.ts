@@ -1,6 +1,6 @@
 import type { KubeObject, Shared } from '../../api/kind.ts';
 import type { Call } from '../call.ts';
-import type { AdmissionRequest } from '../extension.ts';
+import type { AdmissionRequest, Afterwards } from '../extension.ts';
 import { type Form, normalize } from './decode.ts';
 import { optionsOf } from './options.ts';
 import { areValidOwners, withOwners } from './owners.ts';
@@ -10,8 +10,10 @@ export function admissionOfWrite(
   form: Form,
   object: KubeObject,
   old: Shared | undefined,
+  afterwards?: Afterwards,
 ): AdmissionRequest {
   return {
+    afterwards,
     call,
     object,
     old,

@@ -34,6 +34,13 @@ export function normalize(form: Form, value: unknown, unknownFields?: string[]):
   return form.custom ? object : canonicalCopy(form, object, unknownFields && []);
 }
 
+/** As `normalize`, in one pass, for an object of our own that hooks may have changed. */
+export function renormalize(form: Form, object: KubeObject): KubeObject {
+  if (form.custom) return normalize(form, object);
+  form.strategy.defaults?.(object);
+  return canonicalCopy(form, object);
+}
+
 export async function readObject(request: Request, call: Call, form: Form): Promise<KubeObject> {
   const body = await readObjectBody(request, form.custom ? undefined : form.schema);
   const { version } = splitApiVersion(form.apiVersion);

@@ -75,8 +75,11 @@ function writerOf(call: Call): Writer {
 }
 
 export function withOwners<T extends Frozen<KubeObject>>(object: T, owners: Owners | undefined): T {
-  const { managedFields: _, ...metadata } = object.metadata;
-  return { ...object, metadata: owners?.length ? { ...metadata, managedFields: owners } : metadata };
+  const managedFields = owners?.length ? owners : undefined;
+  if (managedFields === object.metadata.managedFields) return object;
+  const metadata = { ...object.metadata };
+  metadata.managedFields = managedFields;
+  return { ...object, metadata };
 }
 
 export function areValidOwners(owners: Owners): boolean {

@@ -22,8 +22,8 @@ export async function oneInVersion(resource: Resource, entry: Entry): Promise<En
   return resource.strategy.storage ? ((await inVersion(resource, [entry]))[0] ?? entry) : entry;
 }
 
-export function findStored(call: Call): Entry | undefined {
-  return call.server.store.get(call.resource.collection, keyOf(call));
+export function findStored({ server, resource, namespace, name: own }: Call, name: string = own): Entry | undefined {
+  return server.store.get(resource.collection, keyOf({ namespace, name }));
 }
 
 export function getStored(call: Call): Entry {

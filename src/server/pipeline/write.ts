@@ -13,7 +13,8 @@ import type { Resource } from '../registry.ts';
 import { type At, FieldPath } from '../validation/field-path.ts';
 import { validateFinalizerName, validateMetadata, validateMetadataUpdate } from '../validation/metadata.ts';
 import { admissionOfWrite, mutate, runAdmission } from './admit.ts';
-import { normalize, placeInNamespace } from './decode.ts';
+import { placeInNamespace, renormalize } from './decode.ts';
+import { withOwners } from './owners.ts';
 import { findStored, oneInVersion, put, remove } from './stored.ts';
 
 const nameAttempts = 8;
@@ -45,21 +46,21 @@ export async function createObject(call: Call, given: KubeObject): Promise<Entry
   await strategy.prepareCreate?.(object, call);
 
   const entry = await holdingReservations(call, object, undefined, async (afterwards) => {
-    object = await checked(call, normalize(resource, object), undefined, afterwards);
+    object = await checked(call, renormalize(resource, object), undefined, afterwards);
     if (object.metadata.resourceVersion && !call.dryRun)
       throw new ApiError({ code: 500, message: 'resourceVersion should not be set on objects to be created' });
     return put(call, object, undefined);
   });
   if (entry) return entry;
   const taken = alreadyExists(resource, metadata.name ?? '');
-  if (findStored({ ...call, name: metadata.name ?? '' })?.object.metadata.deletionTimestamp)
+  if (findStored(call, metadata.name)?.object.metadata.deletionTimestamp)
     taken.message = `object is being deleted: ${taken.message}`;
   throw taken;
 }
 
 function freeName(call: Call, prefix: string): string {
   let name = generateName(prefix);
-  for (let attempt = 1; attempt < nameAttempts && findStored({ ...call, name }); attempt++) name = generateName(prefix);
+  for (let attempt = 1; attempt < nameAttempts && findStored(call, name); attempt++) name = generateName(prefix);
   return name;
 }
 
@@ -85,7 +86,7 @@ export async function updateObject(
   else await strategy.prepareUpdate?.(object, old, call);
 
   return holdingReservations(call, object, old, async (afterwards) => {
-    object = normalize(resource, object);
+    object = renormalize(resource, object);
     if (
       strategy.generation &&
       subresource !== 'status' &&
@@ -180,7 +181,7 @@ async function checked(
   for (const warning of (part && old ? part.warnings?.(object, old) : strategy.warnings?.(object, old)) ?? [])
     call.warn(warning);
   if (subresource !== 'scale')
-    await runAdmission('validate', { ...admissionOfWrite(call, resource, object, old), afterwards });
+    await runAdmission('validate', admissionOfWrite(call, resource, object, old, afterwards));
   return object;
 }
 
@@ -208,11 +209,10 @@ function isReleased({ strategy }: Resource, object: KubeObject, old: Shared): bo
 }
 
 function isUnchanged({ custom }: Resource, object: KubeObject, old: Shared, stored: Entry): boolean {
-  const timeless = ({ metadata, ...rest }: Frozen<KubeObject>): object[] => [
-    rest,
-    { ...metadata, managedFields: metadata.managedFields?.map((entry) => ({ ...entry, time: '' })) },
-  ];
   // Writing a custom resource back as it is moves it to the storage version, which is how migrations work.
   if (custom?.storedAs && custom.storedAs !== stored.object.apiVersion) return false;
-  return equal(timeless(object), timeless(old));
+  const [owners = [], oldOwners = []] = [object.metadata.managedFields, old.metadata.managedFields];
+  if (!equal(withOwners(object, undefined), withOwners(old, undefined)) || owners.length !== oldOwners.length)
+    return false;
+  return owners.every((entry, index) => equal({ ...entry, time: '' }, { ...oldOwners[index], time: '' }));
 }

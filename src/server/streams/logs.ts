@@ -12,7 +12,10 @@ export async function podLog(call: Call): Promise<Reply> {
   const container = containerOf(call, pod);
   if (!pod.spec.nodeName) return { status: 204, content: '' };
   const node = await nodeOf(call, pod);
-  return { headers: { 'content-type': 'text/plain' }, stream: await node.logs(container, options, call.signal) };
+  return {
+    headers: { 'content-type': 'text/plain' },
+    stream: await node.logs(container, options, call.lifetime.signal),
+  };
 }
 
 function logOptionsOf({ query, name, server }: Call): LogOptions {

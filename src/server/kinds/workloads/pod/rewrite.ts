@@ -1,6 +1,6 @@
 import type { Pod } from '../../../../api/generated/core-v1.ts';
-import type { Complete, Shared } from '../../../../api/kind.ts';
-import { clone, equal } from '../../../../base/json.ts';
+import type { Complete } from '../../../../api/kind.ts';
+import { equal } from '../../../../base/json.ts';
 import type { Call } from '../../../call.ts';
 import { canonicalCopy } from '../../../pipeline/decode.ts';
 import { getStored, put } from '../../../pipeline/stored.ts';
@@ -12,7 +12,7 @@ import { getStored, put } from '../../../pipeline/stored.ts';
 export async function rewritePod(call: Call, change: (pod: Complete<Pod>) => void): Promise<void> {
   for (;;) {
     const stored = getStored(call);
-    const pod = clone(stored.object as Shared<Pod>) as Complete<Pod>;
+    const pod = canonicalCopy(call.resource, stored.object) as Complete<Pod>;
     change(pod);
     const changed = canonicalCopy(call.resource, pod);
     if (equal(changed, stored.object) || (await put(call, changed, stored))) return;
