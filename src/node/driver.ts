@@ -44,7 +44,10 @@ export interface Driver {
   createClaimData(volumeName: string): Promise<string>;
   removeClaimData(volumeName: string): Promise<void>;
 
-  /** Resolves once the process runs. One that cannot start is returned as ended, with code 128 and StartError. */
+  /**
+   * Resolves once the process runs. One that cannot start is returned as ended, with code 128 and StartError.
+   * Rejects if the container cannot even be created, such as for a user that the image lacks.
+   */
   startContainer(spec: ContainerSpec): Promise<ContainerRecord>;
   /** The stop signal, then SIGKILL after the grace period. Resolves once `onExit` has been called. */
   stopContainer(id: string, graceMs: number): Promise<void>;

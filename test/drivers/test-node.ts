@@ -96,7 +96,8 @@ export class TestNode {
   async output(script: string, options?: RunOptions): Promise<string> {
     const id = await this.start(`exec 2>&1; ${script}`, options);
     const { reason, message } = await this.exit(id);
-    return reason === 'StartError' ? `${reason}: ${message}` : this.logs(id);
+    if (reason === 'StartError') throw new Error(message);
+    return this.logs(id);
   }
 
   /** Starts the image's web server, and waits until it answers. */

@@ -1,6 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import { delay } from '../../base/delay.ts';
 import { messageOf } from '../../base/errors.ts';
+import { ContainerConfigError } from '../container-config-error.ts';
 import type { ContainerRecord } from '../driver.ts';
 import { driverWork } from '../node-context.ts';
 import { runHook } from '../probes/hooks.ts';
@@ -158,7 +159,8 @@ export class ContainerRunner {
 
   #startFailed(error: unknown): void {
     const [context, slot] = [this.#context, this.#slot];
-    const cause = error instanceof StartFailure ? error : new StartFailure('CreateContainerError', messageOf(error));
+    const reason = error instanceof ContainerConfigError ? 'CreateContainerConfigError' : 'CreateContainerError';
+    const cause = error instanceof StartFailure ? error : new StartFailure(reason, messageOf(error));
     // Only a registry is spared for long.
     const longestMs = cause.reason === 'ErrImagePull' ? undefined : 20_000;
     slot.failure = nextFailure(slot.failure, cause, context.clock.now(), { longestMs });

@@ -80,7 +80,7 @@ export function volumeCases(test: DriverTest): void {
     const pod = await node.pod({}, { data: empty, other: empty });
     await node.output('ln -s ../other /a/link', { pod, mounts: [at('/a')] });
     for (const subPath of ['link', 'link/new'])
-      expect(await node.output('true', { pod, mounts: [at('/a', { subPath })] })).toContain(
+      await expect(node.start('true', { pod, mounts: [at('/a', { subPath })] })).rejects.toThrow(
         'failed to prepare subPath',
       );
     expect(await node.output('ls /a', { pod, mounts: [at('/a', { volume: 'other' })] })).toBe('');

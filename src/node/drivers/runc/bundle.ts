@@ -4,6 +4,7 @@ import { mkdir, readFile, realpath, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, PinnaceError } from '../../../base/errors.ts';
 import { sh } from '../../../base/shell.ts';
+import { ContainerConfigError } from '../../container-config-error.ts';
 import type { ContainerSpec } from '../../driver.ts';
 import type { RunConfig } from '../../images/manifest.ts';
 import { resolveInRoot } from '../../images/scoped-path.ts';
@@ -107,7 +108,7 @@ async function prepareMounts(node: RuncNode, request: BundleRequest, image: RunC
     if (mount.subPath)
       await bindSubPath(node.namespaces, volume, mount.subPath, source).catch((cause: unknown) => {
         const failure = `failed to prepare subPath for volumeMount "${mount.volume}" of container "${spec.container.name}"`;
-        throw new PinnaceError(`${failure}: ${messageOf(cause)}`, { cause });
+        throw new ContainerConfigError(`${failure}: ${messageOf(cause)}`, { cause });
       });
     mounts.push(bindMount(source, mount.path, mount));
   }

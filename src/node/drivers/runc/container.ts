@@ -6,7 +6,7 @@ import { PinnaceError } from '../../../base/errors.ts';
 import { readJsonIfPresent, writeFileAtomically } from '../../../base/files.ts';
 import { signalProcess } from '../../../base/process.ts';
 import { sh } from '../../../base/shell.ts';
-import type { ContainerExit, ContainerRecord, ContainerResources } from '../../driver.ts';
+import type { ContainerRecord, ContainerResources } from '../../driver.ts';
 import { removeTree } from '../../user-namespace.ts';
 import { limitsOf, type ContainerCgroup } from './cgroups.ts';
 import { ContainerIo } from './container-io.ts';
@@ -82,12 +82,6 @@ export class RuncContainer {
     await this.#watch(stdin);
   }
 
-  /** Records the end of a container that was never launched. */
-  async fail(message: string): Promise<void> {
-    await this.#recordExit({ code: 128, finishedAt: this.#node.clock.now(), reason: 'StartError', message });
-    await this.#release();
-  }
-
   async stop(graceMs: number): Promise<void> {
     const kill = (): void => {
       this.io?.hurry();
@@ -103,6 +97,13 @@ export class RuncContainer {
     if (this.io) await this.stop(0);
     await this.ended;
     await this.#released;
+  }
+
+  async remove(): Promise<void> {
+    await this.kill();
+    // One that was never launched has not been released.
+    await this.#release();
+    await removeTree(this.folder);
   }
 
   async resize(resources: ContainerResources): Promise<void> {
@@ -135,7 +136,8 @@ export class RuncContainer {
       const exit = await findExit(this.#node, this.folder, this.saved);
       // All that it holds then is runc's complaint.
       if (exit.reason === 'StartError') await rm(logFile(this.folder, 0), { force: true });
-      await this.#recordExit(exit);
+      this.saved = { ...this.saved, record: { ...this.record, exit } };
+      await this.#save();
     } catch (error) {
       log.error('cannot record how a container ended', { id: this.id, error });
       const exit = this.record.exit ?? { code: 255, finishedAt: clock.now(), reason: 'Unknown' };
@@ -143,11 +145,6 @@ export class RuncContainer {
     }
     this.io = undefined;
     this.#released = this.#release().catch((error: unknown) => log.warn('cannot clean up a container', { error }));
-  }
-
-  #recordExit(exit: ContainerExit): Promise<void> {
-    this.saved = { ...this.saved, record: { ...this.record, exit } };
-    return this.#save();
   }
 
   /** Frees its processes, cgroup and root. The layers go last, so an unfinished release is seen and done again. */

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { constants } from 'node:os';
 import { join } from 'node:path';
-import { messageOf, PinnaceError } from '../../../base/errors.ts';
+import { PinnaceError } from '../../../base/errors.ts';
 import { listFolder } from '../../../base/files.ts';
 import type { ContainerRecord, ContainerSpec, ContainerUsage } from '../../driver.ts';
 import { removeTree } from '../../user-namespace.ts';
@@ -67,18 +67,16 @@ export class Containers {
       if (stopSignal) container.saved = { ...container.saved, stopSignal };
       await container.launch();
     } catch (error) {
-      await container.fail(messageOf(error));
+      await container.remove();
+      throw error;
     }
     this.#keep(container);
     return container.record;
   }
 
   async remove(id: string): Promise<void> {
-    const container = this.#all.get(id);
-    if (!container) return;
-    await container.kill();
+    await this.#all.get(id)?.remove();
     this.#all.delete(id);
-    await removeTree(container.folder);
   }
 
   async usage(): Promise<Map<string, ContainerUsage>> {

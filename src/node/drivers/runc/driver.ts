@@ -1,5 +1,7 @@
+import { setMaxListeners } from 'node:events';
 import type { Duplex, Readable } from 'node:stream';
 import type { LogOptions, ProcessStreams } from '../../../api/node-connection.ts';
+import { onAbort } from '../../../base/environment.ts';
 import { PinnaceError } from '../../../base/errors.ts';
 import type * as api from '../../driver.ts';
 import { imageService } from '../../images/service.ts';
@@ -30,6 +32,7 @@ export class RuncDriver implements api.Driver {
   #closing: Promise<void> | undefined;
 
   constructor(node: RuncNode, host: HostFacts, info: api.RuntimeInfo, { onExit, onImagesChanged }: api.DriverSetup) {
+    setMaxListeners(0, this.#closed.signal);
     this.info = info;
     this.images = imageService(node.store);
     this.network = new BridgeNetwork(node.namespaces, node.directory, node.log);
@@ -116,8 +119,15 @@ export class RuncDriver implements api.Driver {
   async exec(id: string, command: readonly string[], streams: ProcessStreams): Promise<number> {
     const container = this.#running(id);
     // A caller that does not read must not keep the driver from closing.
-    const signal = AbortSignal.any([streams.signal, this.#closed.signal]);
-    return execInContainer(this.#node, container, command, { ...streams, signal });
+    const gone = new AbortController();
+    const forgets = [streams.signal, this.#closed.signal].map((signal) =>
+      onAbort(signal, () => gone.abort(signal.reason)),
+    );
+    try {
+      return await execInContainer(this.#node, container, command, { ...streams, signal: gone.signal });
+    } finally {
+      forgets.forEach((forget) => forget());
+    }
   }
 
   async attach(id: string, streams: ProcessStreams): Promise<void> {

@@ -12,6 +12,8 @@ import { readPipe, untilStarted, writeChunk, writePipe } from './pipes.ts';
 import { loggingRunc, readPid, readRuncError, writeJson, type RuncNode } from './runc.ts';
 import { followSizes, inTerminal } from './terminal.ts';
 
+const killedCode = 137;
+
 /** Runs a command with the user, environment and confinement of the container's own process. */
 export async function execInContainer(
   node: RuncNode,
@@ -53,18 +55,19 @@ async function runProcess(node: RuncNode, id: string, folder: string, streams: P
       const why = (await readRuncError(folder)) ?? oneLine((await ended).output);
       throw new PinnaceError(`OCI runtime exec failed: ${why}`);
     }
-    // The process leads a group of its own, so its children go with it.
-    forgetAbort = onAbort(signal, () => isRunning && signalProcess(-pid, 'SIGKILL'));
     if (tty && streams.sizes) followSizes(shell, folder, streams.sizes, () => isRunning).catch(() => {});
     if (streams.stdin) streams.stdin.pipe(stdin);
     else if (!tty) stdin.end();
 
-    const [{ code }] = await Promise.all([
-      ended,
-      copy(stdout, streams.stdout, signal),
-      copy(stderr, streams.stderr, signal),
-    ]);
-    return code;
+    const finished = Promise.all([ended, copy(stdout, streams.stdout, signal), copy(stderr, streams.stderr, signal)]);
+    return await new Promise<number>((resolve, reject) => {
+      finished.then(([{ code }]) => resolve(code), reject);
+      // Its children go with it, since it leads their group. One that has left the group is not waited for.
+      forgetAbort = onAbort(signal, () => {
+        if (isRunning) signalProcess(-pid, 'SIGKILL');
+        resolve(killedCode);
+      });
+    });
   } finally {
     forgetAbort();
     streams.stdin?.unpipe(stdin);
@@ -73,5 +76,5 @@ async function runProcess(node: RuncNode, id: string, folder: string, streams: P
 }
 
 async function copy(source: Socket, destination: Writable | undefined, signal: AbortSignal): Promise<void> {
-  for await (const chunk of source) if (!signal.aborted) await writeChunk(destination, chunk as Buffer, signal);
+  for await (const chunk of source) await writeChunk(destination, chunk as Buffer, signal);
 }

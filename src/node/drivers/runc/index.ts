@@ -5,6 +5,7 @@ import { messageOf, PinnaceError } from '../../../base/errors.ts';
 import { sh } from '../../../base/shell.ts';
 import type { DriverFactory, DriverSetup, RuntimeInfo } from '../../driver.ts';
 import { ImageStore } from '../../images/store.ts';
+import { isRoot } from '../../user-namespace.ts';
 import { planCgroups } from './cgroups.ts';
 import { RuncDriver } from './driver.ts';
 import { hostFacts } from './host.ts';
@@ -32,6 +33,7 @@ async function startDriver(setup: DriverSetup): Promise<RuncDriver> {
   let driver: RuncDriver | undefined;
   try {
     const cgroups = await cgroupPlan.claim(namespaces.shell.pid);
+    if (!isRoot()) await requireOwnProc(namespaces);
     const node: RuncNode = { ...setup, directory, namespaces, cgroups, store: new ImageStore() };
     const host = hostFacts(namespaces.record.hasOtherUsers);
     driver = new RuncDriver(node, host, await describe(node, host.memoryBytes), setup);
@@ -42,6 +44,15 @@ async function startDriver(setup: DriverSetup): Promise<RuncDriver> {
     await (driver ?? namespaces).close();
     throw error;
   }
+}
+
+/** The kernel lets a user namespace mount /proc only where no part of the present one is covered. */
+async function requireOwnProc({ shell }: NodeNamespaces): Promise<void> {
+  const { code } = await shell.attempt(sh`unshare --pid --fork --mount-proc true`);
+  if (code === 0) return;
+  throw new PinnaceError(
+    'an ordinary user may not mount /proc here, as happens inside a container. Run as root, or use --runtime docker.',
+  );
 }
 
 async function describe({ namespaces, directory, cgroups }: RuncNode, memoryBytes: number): Promise<RuntimeInfo> {

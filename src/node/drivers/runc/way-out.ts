@@ -42,7 +42,8 @@ export async function openWayOut(namespaces: NodeNamespaces, directory: string, 
       await writeFileAtomically(recordFile, JSON.stringify({ stack, holder }));
       return stack;
     } catch (error) {
-      failures.push(messageOf(error));
+      // pasta adds a line for each that it could not give to syslog.
+      failures.push(messageOf(error).replaceAll(/Failed to send \d+ bytes to syslog(?:; )?/g, ''));
     }
   }
   log.warn(`pods have no way out of the cluster: ${failures.join('; ') || 'install slirp4netns or passt'}`);
