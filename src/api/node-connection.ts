@@ -59,4 +59,6 @@ export interface NodeConnection {
   /** A TCP connection from the node to a pod's address. */
   dial(ip: string, port: number): Promise<Duplex>;
   stats(): Promise<NodeStats>;
+  /** The answer of the node's driver, if that has routes of its own. */
+  askDriver?(request: Request): Promise<Response> | undefined;
 }

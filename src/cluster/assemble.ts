@@ -9,6 +9,7 @@ import type { Client } from '../client/client.ts';
 import type { ControllerTable } from '../controllers/built-in.ts';
 import { builtInControllers, selectControllers } from '../controllers/index.ts';
 import { type ControllerContext, createControllerContext } from '../reconcile/context.ts';
+import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { startScheduler } from '../scheduler/scheduler.ts';
 import { type ApiServer, startApiServer, superuser } from '../server/api-server.ts';
 import { listen, type Listener } from '../server/http/listener.ts';
@@ -43,9 +44,22 @@ export interface ControlPlane extends Omit<Site, 'store'> {
 const host = '127.0.0.1';
 const controllerTable: ControllerTable = { ...builtInControllers, scheduler: startScheduler };
 
-export async function assemble(
-  site: Site,
-): Promise<Pick<Cluster, 'name' | 'url' | 'client' | 'kubeconfigPath' | 'runtime'>> {
+/** The part of a cluster that does not depend on how it is started and stopped. */
+type Assembled = Pick<
+  Cluster,
+  | 'name'
+  | 'url'
+  | 'client'
+  | 'kubeconfigPath'
+  | 'runtime'
+  | 'nodes'
+  | 'informers'
+  | 'events'
+  | 'handleRequest'
+  | 'handleUpgrade'
+>;
+
+export async function assemble(site: Site): Promise<Assembled> {
   const { options, environment, directory, teardown } = site;
   const { name = 'default', controllers = 'all' } = options;
   const selected = selectControllers(
@@ -92,7 +106,8 @@ export async function assemble(
     contextFor,
     connections,
   };
-  const runtime = options.runtime === 'none' ? 'none' : await (await import('./nodes.ts')).startNodes(plane);
+  const nodes = options.runtime === 'none' ? [] : await (await import('./nodes.ts')).startNodes(plane);
+  const runtime = nodes[0]?.driver.info.name ?? 'none';
 
   const url = `https://${host}:${listener.port}`;
   const kubeconfigPath = resolve(options.kubeconfig ?? directory.kubeconfig);
@@ -101,7 +116,19 @@ export async function assemble(
     directory.noteRun({ name, port: listener.port, runtime }),
     ...[...new Set([directory.kubeconfig, kubeconfigPath])].map((path) => writeKubeconfig(path, kubeconfig)),
   ]);
-  return { name, url, kubeconfigPath, runtime, client: api.clientFor(superuser('pinnace-admin'), 'pinnace') };
+  const client = api.clientFor(superuser('pinnace-admin'), 'pinnace');
+  return {
+    name,
+    url,
+    kubeconfigPath,
+    runtime,
+    client,
+    nodes,
+    informers: context.informers,
+    events: new EventRecorder({ ...environment, client }, 'pinnace'),
+    handleRequest: (request, response) => api.front.onRequest(request, response),
+    handleUpgrade: (request, socket, head) => api.front.onUpgrade(request, socket, head),
+  };
 }
 
 /** The last run's port keeps old kubeconfigs working, but is not worth failing for. */

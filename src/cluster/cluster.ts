@@ -1,4 +1,10 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
 import type { Client } from '../client/client.ts';
+import type { Driver } from '../node/driver.ts';
+import type { EventRecorder } from '../reconcile/event-recorder.ts';
+import type { Informers } from '../reconcile/informers.ts';
+import type { ClusterOptions } from './options.ts';
 
 /** A running cluster. */
 export interface Cluster extends AsyncDisposable {
@@ -9,16 +15,54 @@ export interface Cluster extends AsyncDisposable {
   readonly client: Client;
   /** An administrator's kubeconfig, for kubectl and other programs. */
   readonly kubeconfigPath: string;
+  /** The environment for a program that should use this cluster: the process's own, with KUBECONFIG. */
+  readonly env: NodeJS.ProcessEnv;
   readonly dataDir: string;
+  readonly paths: ClusterPaths;
+  /** What it was started with. */
+  readonly options: ClusterOptions;
+  /** Each is Ready by the time the cluster has started. */
+  readonly nodes: readonly ClusterNode[];
+  /** The caches of the built-in controllers, to share. */
+  readonly informers: Informers;
+  /** Writes Events from the component `pinnace`. */
+  readonly events: EventRecorder;
+  /** The last hundred faults that were logged as errors. */
+  readonly errors: readonly Error[];
+  /** Serves the API from an HTTP server of your own, with the same authentication and authorization. */
+  readonly handleRequest: (request: IncomingMessage, response: ServerResponse) => void;
+  /** For that server's `upgrade` event. */
+  readonly handleUpgrade: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
   /** What runs the pods: `auto` has been decided by now. */
   readonly runtime: string;
   /** Aborts when the cluster begins to stop, with the reason given to `stop`. */
   readonly signal: AbortSignal;
+  /** Resolves when it has stopped, for whatever reason. */
+  readonly stopped: Promise<void>;
   readonly clock: ClusterClock;
   /** Resolves when no request, controller or node has work left. Waiting for a timer is not work. */
   settled(): Promise<void>;
   /** Leaves no timer, socket, child process or mount. The data directory stays, unless it was a temporary one. */
   stop(reason?: unknown): Promise<void>;
+}
+
+/** Inside the data directory. */
+export interface ClusterPaths {
+  /** The certificate that signs the server's and its clients', in PEM. */
+  readonly authorityCertificate: string;
+  /** The certificates and keys, in JSON. */
+  readonly credentials: string;
+  /** The SQLite file, where that is the store. */
+  readonly database: string;
+  /** Each manifest in this folder runs as a pod on the first node. */
+  readonly staticPods: string;
+}
+
+export interface ClusterNode {
+  readonly name: string;
+  /** The range of its pods' addresses. */
+  readonly podCidr: string;
+  readonly driver: Driver;
 }
 
 export interface ClusterClock {

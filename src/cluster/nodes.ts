@@ -8,9 +8,10 @@ import { simulatedDriver } from '../node/drivers/simulated/driver.ts';
 import { type RunningNode, startNode } from '../node/node.ts';
 import { startProvisioner } from '../node/volumes/provisioner.ts';
 import type { ControlPlane } from './assemble.ts';
+import type { ClusterNode } from './cluster.ts';
 
-/** Resolves with the runtime's name once the nodes take pods. */
-export async function startNodes(plane: ControlPlane): Promise<string> {
+/** Resolves once the nodes take pods. */
+export async function startNodes(plane: ControlPlane): Promise<ClusterNode[]> {
   const { options, directory, teardown, connections, contextFor } = plane;
   const { nodes: count = 1, disable = [] } = options;
   const context = contextFor('kubelet');
@@ -36,7 +37,7 @@ export async function startNodes(plane: ControlPlane): Promise<string> {
   if (!disable.includes('storage')) {
     await startProvisioner(contextFor('pinnace-provisioner'), new Map(nodes.map((node) => [node.name, node.driver])));
   }
-  return nodes[0]?.driver.info.name ?? 'none';
+  return nodes.map((node, index) => ({ name: node.name, podCidr: podCidrOf(index, count), driver: node.driver }));
 }
 
 /** Each node gets a /24 while those last, and a smaller share in a larger cluster. */

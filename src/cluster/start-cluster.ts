@@ -6,7 +6,7 @@ import { parseDuration } from '../api/time.ts';
 import { MovableClock } from '../base/clock.ts';
 import { type Environment, onAbort } from '../base/environment.ts';
 import { PinnaceError } from '../base/errors.ts';
-import { createLog } from '../base/log.ts';
+import { createLog, type Log } from '../base/log.ts';
 import { PendingWork } from '../base/pending-work.ts';
 import { removeTree } from '../node/user-namespace.ts';
 import type { Backend } from '../store/backend.ts';
@@ -18,6 +18,8 @@ import { DataDirectory } from './data-directory.ts';
 import { checkOptions, type ClusterOptions } from './options.ts';
 import { Teardown } from './teardown.ts';
 
+const keptErrors = 100;
+
 /**
  * Starts a cluster in this process. With no options it is in memory, has one simulated node and touches no user file.
  *
@@ -28,7 +30,8 @@ import { Teardown } from './teardown.ts';
  */
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
   checkOptions(options);
-  const log = typeof options.log === 'object' ? options.log : createLog(options.log ?? 'error');
+  const errors: Error[] = [];
+  const log = keepingErrors(typeof options.log === 'object' ? options.log : createLog(options.log ?? 'error'), errors);
   const [clock, pending, stopping, teardown] = [
     new MovableClock(),
     new PendingWork(),
@@ -59,7 +62,12 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     const advance = async (by: number | string): Promise<void> => clock.advance(millisecondsOf(by), settled);
     return {
       ...parts,
+      options,
+      errors,
+      env: { ...process.env, KUBECONFIG: parts.kubeconfigPath },
       dataDir: directory.path,
+      paths: directory,
+      stopped: new Promise((resolve) => onAbort(stopping.signal, () => queueMicrotask(() => resolve(teardown.run())))),
       signal: stopping.signal,
       clock: { now: () => clock.now(), advance },
       settled,
@@ -70,6 +78,18 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     await stop(error);
     throw error;
   }
+}
+
+function keepingErrors(log: Log, errors: Error[]): Log {
+  const at =
+    (level: keyof Log): Log[keyof Log] =>
+    (message, details) =>
+      log[level](message, details);
+  const error: Log['error'] = (message, details) => {
+    if (errors.push(new PinnaceError(message, { cause: details?.error })) > keptErrors) errors.shift();
+    log.error(message, details);
+  };
+  return { error, warn: at('warn'), info: at('info'), debug: at('debug') };
 }
 
 function backendOf(

@@ -31,6 +31,7 @@ export function connectTo(context: NodeContext, pods: PodSet): NodeConnection {
   }
 
   return {
+    askDriver: (request) => driver.serve?.(request),
     async logs(address, { previous = false, ...options }, signal) {
       const state = podAt(address);
       const slot = state.slots.find(({ spec }) => spec.name === address.container);

@@ -66,6 +66,9 @@ export interface Driver {
   /** By container id. */
   usage(): Promise<Map<string, ContainerUsage>>;
 
+  /** The driver's own routes, served below `/api/v1/nodes/NAME/proxy/driver` to callers who may use `nodes/proxy`. */
+  serve?(request: Request): Promise<Response>;
+
   /** Stops all containers, and leaves no process, mount or link. Claims' data stays. */
   close(): Promise<void>;
 }

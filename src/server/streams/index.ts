@@ -9,6 +9,6 @@ export const streamRoutes: Extension = {
     'pods/portforward': async (request, call) => (await import('./port-forward.ts')).podPortForward(request, call),
     'pods/proxy': async (request, call, rest) => (await import('./proxy.ts')).podProxy(request, call, rest),
     'services/proxy': async (request, call, rest) => (await import('./proxy.ts')).serviceProxy(request, call, rest),
-    'nodes/proxy': async (_, call, rest) => (await import('./node-proxy.ts')).nodeProxy(call, rest),
+    'nodes/proxy': async (request, call, rest) => (await import('./node-proxy.ts')).nodeProxy(request, call, rest),
   },
 };

@@ -1,15 +1,30 @@
 // The few of the kubelet's routes that a node answers through `nodes/NAME/proxy`.
+import { Readable } from 'node:stream';
 import { apiError, notFound } from '../../api/errors.ts';
 import { Node, Pod } from '../../api/generated/core-v1.ts';
 import type { Usage } from '../../api/node-connection.ts';
 import { timestamp } from '../../api/time.ts';
 import type { Call } from '../call.ts';
-import type { Reply } from '../exchange.ts';
+import type { Reply, Request as ApiRequest } from '../exchange.ts';
+import { forwardedHeaders } from '../relay.ts';
 
-export async function nodeProxy({ server, resource, name: given }: Call, rest: string): Promise<Reply> {
+export async function nodeProxy(
+  request: ApiRequest,
+  { server, resource, name: given }: Call,
+  rest: string,
+): Promise<Reply> {
   const name = given.replace(/^https?:/, '').replace(/:\d+$/, '');
   if (!server.objects.get(Node, name)) throw notFound(resource, name);
   const node = await server.node(name);
+  const answer = rest.startsWith('/driver/')
+    ? await node.askDriver?.(webRequestOf(request, rest.slice('/driver'.length)))
+    : undefined;
+  if (answer)
+    return {
+      status: answer.status,
+      headers: Object.fromEntries(answer.headers),
+      stream: Readable.from(answer.body ?? []),
+    };
   const route = rest.replace(/\/$/, '');
   if (route === '/healthz') return { content: 'ok', headers: { 'content-type': 'text/plain' } };
   if (route === '/pods') {
@@ -36,4 +51,11 @@ export async function nodeProxy({ server, resource, name: given }: Call, rest: s
     containers: containers.map((container) => ({ name: container.name, ...summary(container) })),
   }));
   return { value: { node: { nodeName: name, ...summary(stats.node) }, pods } };
+}
+
+function webRequestOf(request: ApiRequest, path: string): Request {
+  const { method, query, signal } = request;
+  const headers = Object.entries(forwardedHeaders(request)).map(([name, value]) => [name, String(value)]);
+  const body = method === 'GET' || method === 'HEAD' ? undefined : request.bodyStream();
+  return new Request(`http://driver${path}?${query.toString()}`, { method, headers, body, signal, duplex: 'half' });
 }
