@@ -22,7 +22,7 @@ const masquerade = `table ip pinnace-uplink
     chain postrouting { type nat hook postrouting priority 110; oifname "${device}" masquerade; }
   }`;
 
-/** Each starts the program for the namespace of a process, and gives its pid once it serves. */
+/** Each starts the program for the node's network, and gives its pid once it serves. */
 const stacks = { slirp4netns: startSlirp, pasta: startPasta };
 
 /** The stack outlives Pinnace, as the pods' connections do. Without one, the node runs and a warning says why. */
@@ -38,7 +38,7 @@ export async function openWayOut(namespaces: NodeNamespaces, directory: string, 
     if (!hasProgram(program)) continue;
     try {
       await namespaces.shell.run('masquerade', sh`echo ${masquerade} | nft -f -`);
-      const stack = daemonOf(await start(holder.pid, directory));
+      const stack = daemonOf(await start(namespaces, directory));
       await writeFileAtomically(recordFile, JSON.stringify({ stack, holder }));
       return stack;
     } catch (error) {
@@ -50,8 +50,15 @@ export async function openWayOut(namespaces: NodeNamespaces, directory: string, 
   return undefined;
 }
 
-async function startSlirp(target: number): Promise<number> {
-  const args = ['--configure', '--disable-host-loopback', '--disable-dns', '--ready-fd=3', String(target), device];
+async function startSlirp({ record }: NodeNamespaces): Promise<number> {
+  const args = [
+    '--configure',
+    '--disable-host-loopback',
+    '--disable-dns',
+    '--ready-fd=3',
+    String(record.holder.pid),
+    device,
+  ];
   const child = spawn('slirp4netns', args, {
     cwd: '/',
     env: { PATH: systemPath() },
@@ -69,13 +76,21 @@ async function startSlirp(target: number): Promise<number> {
   throw new PinnaceError(`slirp4netns failed: ${oneLine(await text(errors))}`);
 }
 
-async function startPasta(target: number, directory: string): Promise<number> {
+async function startPasta({ shell, record }: NodeNamespaces, directory: string): Promise<number> {
+  const [holder, network] = [String(record.holder.pid), join(directory, 'network')];
   const pidFile = join(directory, 'pasta.pid');
   const noForwarding = ['-t', 'none', '-u', 'none', '-T', 'none', '-U', 'none', '--no-map-gw'];
-  const namespace = isRoot() ? ['--runas', '0', '--netns', `/proc/${target}/ns/net`] : [String(target)];
+
   // Left alone it would give the node the host's own address, and so hide the host from pods.
   const addresses = ['-4', '--address', '10.0.2.100', '--netmask', '24', '--gateway', '10.0.2.2'];
   const options = ['--quiet', '--config-net', '--ns-ifname', device, '--pid', pidFile, ...addresses, ...noForwarding];
-  await runProgram(['pasta', ...options, ...namespace], { cwd: '/', env: { PATH: systemPath() } });
+  // As root it drops the capability to open another process's namespace, so it is given one that is bound to a file.
+  if (isRoot())
+    await shell.run(
+      'name the network',
+      sh`[ -e ${network} ] || : >${network}; mount --bind /proc/self/ns/net ${network}`,
+    );
+  const asRoot = ['nsenter', '--target', holder, '--mount', 'pasta', ...options, '--runas', '0', '--netns', network];
+  await runProgram(isRoot() ? asRoot : ['pasta', ...options, holder], { cwd: '/', env: { PATH: systemPath() } });
   return Number(await readFile(pidFile, 'utf8'));
 }
