@@ -58,6 +58,11 @@ export function apiError(reason: StatusReason, message: string, details?: Status
   return new ApiError({ reason, message, details, code: codes[reason] });
 }
 
+/** The usual reason for an HTTP status, or an empty one. */
+export function reasonOf(code: number | undefined): string {
+  return Object.entries(codes).find(([, known]) => known === code)?.[0] ?? '';
+}
+
 export function hasReason(error: unknown, ...reasons: StatusReason[]): error is ApiError {
   return error instanceof ApiError && (reasons as string[]).includes(error.reason);
 }

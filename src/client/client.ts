@@ -3,38 +3,33 @@ import type { DeleteOptions as DeleteBody } from '../api/generated/meta-v1.ts';
 import type { Kind, KindName, KubeObject, ObjectName, Stored } from '../api/kind.ts';
 import { clone, type Frozen, type Thawed } from '../base/json.ts';
 import { Discovery, type LocatedKind, pathOf } from './discovery.ts';
-import type { ApiRequest, Transport } from './transport.ts';
+import type { Kubeconfig } from './kubeconfig.ts';
+import type {
+  CallOptions,
+  ClientOptions,
+  DeleteOptions,
+  ExecOptions,
+  ExecResult,
+  ListOptions,
+  LogsOptions,
+  PageOptions,
+  PortForward,
+  PortForwardOptions,
+  WatchOptions,
+  WriteOptions,
+} from './options.ts';
+import { pagesOf, withKind } from './pages.ts';
+import { linesOf } from './responses.ts';
+import type { ApiRequest, Transport, WatchEvent } from './transport.ts';
+import { tuned } from './tuned-transport.ts';
 
-export interface ClientOptions {
-  /** For calls that name none. It is `default` if left out. */
-  readonly namespace?: string;
-  readonly fieldManager?: string;
-  /** Hears of each write that succeeded and gave an object back. */
-  readonly onWrite?: (object: Frozen<KubeObject>) => void;
-}
+export type { CallOptions, ClientOptions, DeleteOptions, ListOptions, WriteOptions };
+export { withKind };
 
-export interface CallOptions {
-  readonly signal?: AbortSignal;
-}
+/** A pod's name, in the client's namespace unless it has its own, or the pod itself. */
+type PodName = string | ObjectName | Identified;
 
-export interface WriteOptions extends CallOptions {
-  readonly subresource?: string;
-  readonly dryRun?: boolean;
-  readonly fieldManager?: string;
-  readonly fieldValidation?: 'Ignore' | 'Warn' | 'Strict';
-}
-
-export interface ListOptions extends CallOptions {
-  readonly namespace?: string;
-  readonly allNamespaces?: boolean;
-  readonly labelSelector?: string;
-  readonly fieldSelector?: string;
-}
-
-export interface DeleteOptions extends CallOptions, Pick<DeleteBody, 'gracePeriodSeconds' | 'preconditions'> {
-  readonly propagationPolicy?: 'Background' | 'Foreground' | 'Orphan';
-  readonly dryRun?: boolean;
-}
+const podKind: LocatedKind = { apiVersion: 'v1', kind: 'Pod', plural: 'pods', namespaced: true };
 
 /** Says which object is meant: the object itself will do. */
 export type Identified = Frozen<KubeObject>;
@@ -46,22 +41,35 @@ const patchTypes = {
 } as const;
 
 /** Reads and writes the objects of one cluster. What it returns is the caller's to change. */
-export class Client {
+export class Client implements Disposable {
   readonly transport: Transport;
   readonly discovery: Discovery;
   readonly namespace: string;
   readonly #options: ClientOptions;
 
-  constructor(transport: Transport, options: ClientOptions = {}, discovery: Discovery = new Discovery(transport)) {
-    this.transport = transport;
-    this.discovery = discovery;
+  constructor(transport: Transport, options: ClientOptions = {}, discovery?: Discovery) {
+    this.transport = tuned(transport, options);
+    this.discovery = discovery ?? new Discovery(this.transport);
     this.namespace = options.namespace ?? 'default';
     this.#options = options;
   }
 
-  /** A cheap copy on the same connection. */
+  /**
+   * A cheap copy on the same connections. It shares the rate limit, unless it is given its own.
+   *
+   * @example
+   * const impatient = client.with({ namespace: 'shop', timeoutMs: 2000, qps: 5 });
+   */
   with(options: ClientOptions): Client {
-    return new Client(this.transport, { ...this.#options, ...options }, this.discovery);
+    const merged = { ...this.#options, ...options };
+    // Behind another prefix is another cluster, with its own kinds.
+    const discovery = merged.pathPrefix === this.#options.pathPrefix ? this.discovery : undefined;
+    return new Client(this.transport, merged, discovery);
+  }
+
+  /** A copy for what must be said on time or not at all: no rate limit, no retries, and the interval as its timeout. */
+  withHeartbeat(intervalMs: number): Client {
+    return this.with({ qps: Infinity, retries: 0, timeoutMs: intervalMs });
   }
 
   async get<T extends KubeObject>(
@@ -91,6 +99,35 @@ export class Client {
       ...(await this.#selection(kind, options)),
     });
     return items.map((item) => withKind(kind, item));
+  }
+
+  /**
+   * A list in pieces, all from one moment.
+   *
+   * @example
+   * for await (const pods of client.pages(Pod, { allNamespaces: true })) count += pods.length;
+   */
+  async *pages<T extends KubeObject>(kind: Kind<T>, options: PageOptions = {}): AsyncGenerator<Stored<T>[], void> {
+    const request: ApiRequest = { method: 'GET', ...(await this.#selection(kind, options)) };
+    for await (const { items } of pagesOf(this.transport, kind, request, options.pageSize ?? 500))
+      yield this.#owned(items) as Stored<T>[];
+  }
+
+  /**
+   * Changes as they happen, until the loop is left or the signal aborts. A lost connection is resumed with nothing
+   * missed. If the server has forgotten that point by then, it throws Expired; an informer would recover.
+   *
+   * @example
+   * for await (const { type, object } of client.watch(Pod)) console.log(type, object.metadata.name);
+   */
+  async *watch<T extends KubeObject>(
+    kind: Kind<T>,
+    options: WatchOptions = {},
+  ): AsyncGenerator<WatchEvent<Stored<T>>, void> {
+    const { eventsOf } = await import('./watch.ts');
+    const request: ApiRequest = { method: 'GET', ...(await this.#selection(kind, options)) };
+    for await (const event of eventsOf(this.transport, kind, request, options.resourceVersion))
+      yield this.#owned(event) as WatchEvent<Stored<T>>;
   }
 
   async create<T extends Identified>(object: T, options: WriteOptions = {}): Promise<Result<T>> {
@@ -167,15 +204,113 @@ export class Client {
     });
   }
 
-  /** Any request that is answered in JSON. */
+  /** Sets the replicas of anything that has a scale subresource. */
+  async scale(object: Identified, replicas: number, options: WriteOptions = {}): Promise<void> {
+    await this.patch(object, { spec: { replicas } }, { ...options, subresource: 'scale' });
+  }
+
+  /** Deletes a pod if its disruption budget allows, and otherwise fails with TooManyRequests. */
+  async evict(pod: PodName, options: DeleteOptions = {}): Promise<void> {
+    const { name, namespace } = nameOf(pod);
+    const body = {
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      metadata: { name, namespace },
+      deleteOptions: deleteBody(options),
+    };
+    await this.#write({ method: 'POST', path: await this.#podPath(pod, 'eviction'), body }, options);
+  }
+
+  /**
+   * A container's log, line by line.
+   *
+   * @example
+   * for await (const line of client.logs('web', { follow: true })) console.log(line);
+   */
+  async *logs(pod: PodName, { signal, ...query }: LogsOptions = {}): AsyncGenerator<string, void> {
+    try {
+      const path = await this.#podPath(pod, 'log');
+      for await (const lines of linesOf(
+        await this.transport.read({ method: 'GET', path, query, accept: '*/*', signal }),
+      ))
+        yield* lines;
+    } catch (error) {
+      if (!signal?.aborted) throw error;
+    }
+  }
+
+  /**
+   * Runs a command in a container, with no shell. An exit code other than 0 is a result, not an error.
+   *
+   * @example
+   * const { stdout, exitCode } = await client.exec('web', ['cat', '/etc/hostname']);
+   */
+  async exec(pod: PodName, command: readonly string[], options: ExecOptions = {}): Promise<ExecResult> {
+    const { runRemotely } = await import('./streams/remote-command.ts');
+    return runRemotely(this.transport, await this.#podPath(pod, 'exec'), command, options);
+  }
+
+  /** Joins a container's own process until it ends. Kubernetes does not tell its exit code here. */
+  async attach(pod: PodName, options: ExecOptions = {}): Promise<Omit<ExecResult, 'exitCode'>> {
+    const { runRemotely } = await import('./streams/remote-command.ts');
+    const { stdout, stderr } = await runRemotely(this.transport, await this.#podPath(pod, 'attach'), [], options);
+    return { stdout, stderr };
+  }
+
+  /**
+   * Serves a pod's port on this host's loopback.
+   *
+   * @example
+   * await using forward = await client.portForward('web', 80);
+   * await fetch(`http://127.0.0.1:${forward.port}/`);
+   */
+  async portForward(pod: PodName, port: number, options: PortForwardOptions = {}): Promise<PortForward> {
+    const { forwardPort } = await import('./streams/port-forward.ts');
+    return forwardPort(this.transport, await this.#podPath(pod, 'portforward'), port, options);
+  }
+
+  /** Resolves once the server says that it is ready, however long that takes. */
+  async ready(options: CallOptions = {}): Promise<void> {
+    return (await import('./retry.ts')).untilReady(this.transport, options.signal);
+  }
+
+  /** A kubeconfig of one context that reaches the cluster as this client does, with its certificates inline. */
+  async kubeconfig(name = 'pinnace'): Promise<Kubeconfig> {
+    return (await import('./kubeconfig-export.ts')).kubeconfigFor(name, this.#options);
+  }
+
+  /** Replaces the file at once, and makes it private. */
+  async writeKubeconfig(path: string, name?: string): Promise<void> {
+    return (await import('./kubeconfig-export.ts')).writeKubeconfig(path, await this.kubeconfig(name));
+  }
+
+  /** Ends the requests and connections of this client and all its copies. Idle ones never keep a process alive. */
+  close(): void {
+    this.transport.close?.();
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  /** Any request that is answered in JSON. `transport.read` gives other answers as a stream. */
   async request<Reply = unknown>(request: ApiRequest): Promise<Reply> {
-    const reply = await this.transport.send(request);
-    return (this.transport.sharesObjects ? clone(reply) : reply) as Reply;
+    return this.#owned(await this.transport.send(request)) as Reply;
   }
 
   async pathTo(kind: KindName, { name, namespace }: Partial<ObjectName>, subresource?: string): Promise<string> {
     if (!name) throw badRequest(`this ${kind.kind} needs a name`);
+    // A proxy would take these for steps in the path, and so reach the collection or the namespace.
+    if (name === '.' || name === '..') throw badRequest(`invalid resource name "${name}": may not be '${name}'`);
     return pathOf(await this.discovery.locate(kind), namespace ?? this.namespace, name, subresource);
+  }
+
+  #owned(value: unknown): unknown {
+    return this.transport.sharesObjects ? clone(value) : value;
+  }
+
+  #podPath(pod: PodName, subresource: string): Promise<string> {
+    return this.pathTo(podKind, nameOf(pod), subresource);
   }
 
   async #selection(kind: KindName, options: ListOptions): Promise<Omit<ApiRequest, 'method'>> {
@@ -200,6 +335,11 @@ export class Client {
 /** What the server answers to a write of `T`. */
 type Result<T> = Thawed<T> extends KubeObject ? Stored<Thawed<T>> : Stored;
 
+function nameOf(pod: PodName): Partial<ObjectName> {
+  if (typeof pod === 'string') return { name: pod };
+  return 'metadata' in pod ? pod.metadata : pod;
+}
+
 function deleteBody({ gracePeriodSeconds, preconditions, propagationPolicy, dryRun }: DeleteOptions): DeleteBody {
   return {
     apiVersion: 'v1',
@@ -209,9 +349,4 @@ function deleteBody({ gracePeriodSeconds, preconditions, propagationPolicy, dryR
     propagationPolicy,
     dryRun: dryRun ? ['All'] : undefined,
   };
-}
-
-/** Kubernetes leaves the kind out of a built-in list's items, and out of an object that is cut down to its metadata. */
-export function withKind<T extends Frozen<KubeObject>>({ apiVersion, kind }: KindName, item: T): T {
-  return item.kind === kind ? item : { ...item, kind, apiVersion };
 }

@@ -1,32 +1,57 @@
-import { PinnaceError } from '../base/errors.ts';
 import { Client } from './client.ts';
-import { HttpTransport } from './http-transport.ts';
-import { kubeconfigPaths, readKubeconfigFile } from './kubeconfig.ts';
+import type { KubeconfigSource } from './kubeconfig-loading.ts';
+import type { Kubeconfig } from './kubeconfig.ts';
+import type { ClientOptions } from './options.ts';
 
-export interface ConnectOptions {
-  /** A file's path. */
-  readonly kubeconfig?: string;
+export interface ConnectOptions extends KubeconfigSource, Omit<ClientOptions, 'access'> {
+  /** The kubeconfig's current one if left out. */
   readonly context?: string;
-  readonly namespace?: string;
+  /** In place of the kubeconfig's address, as for a tunnel. */
+  readonly server?: string;
+  /** Refuses a kubeconfig that would run a program or read a file. Set it for one that somebody else wrote. */
+  readonly inlineOnly?: boolean;
+  /** It is `pinnace` if left out. */
+  readonly userAgent?: string;
 }
 
-/** A client for the cluster that a kubeconfig names, with its credentials inline. */
+/**
+ * A client for the cluster that kubectl would use, or in a pod for the pod's own. It sends nothing yet.
+ *
+ * @example
+ * const client = await connect({ context: 'staging' });
+ * const web = await client.get(Deployment, 'web');
+ */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
-  const path = options.kubeconfig ?? kubeconfigPaths()[0] ?? '';
-  const config = await readKubeconfigFile(path);
-  const contextName = options.context ?? config['current-context'];
-  const context = config.contexts?.find(({ name }) => name === contextName)?.context;
-  const cluster = config.clusters?.find(({ name }) => name === context?.cluster)?.cluster;
-  if (!context || !cluster)
-    throw new PinnaceError(`the kubeconfig ${path} has no context "${contextName}" with a cluster.`);
-  const user = config.users?.find(({ name }) => name === context.user)?.user ?? {};
-  const pem = (data: string | undefined): Buffer | undefined => (data ? Buffer.from(data, 'base64') : undefined);
-  const tls = {
-    ca: pem(cluster['certificate-authority-data']),
-    cert: pem(user['client-certificate-data']),
-    key: pem(user['client-key-data']),
-  };
-  return new Client(new HttpTransport({ server: cluster.server, token: user.token, tls }), {
-    namespace: options.namespace ?? context.namespace,
+  // TLS takes longer to load than all the rest of this entry point.
+  const [{ chooseContext }, { endpointOf }, { HttpTransport }] = await Promise.all([
+    import('./kubeconfig-loading.ts'),
+    import('./http/endpoint.ts'),
+    import('./http/transport.ts'),
+  ]);
+  const chosen = await chooseContext(options, options.context);
+  const access = { cluster: { ...chosen.cluster, server: options.server ?? chosen.cluster.server }, user: chosen.user };
+  return new Client(new HttpTransport(await endpointOf({ ...chosen, ...access }, options)), {
+    ...options,
+    access,
+    namespace: options.namespace || chosen.namespace,
+    onWarning: options.onWarning ?? printingEachOnce(),
   });
+}
+
+/**
+ * The merged kubeconfig that `connect` would use, with its paths made absolute.
+ *
+ * @example
+ * const { contexts = [] } = await loadKubeconfig();
+ */
+export async function loadKubeconfig(source: KubeconfigSource = {}): Promise<Kubeconfig> {
+  return (await import('./kubeconfig-loading.ts')).mergedKubeconfig(source);
+}
+
+function printingEachOnce(): (text: string) => void {
+  const printed = new Set<string>();
+  return (text) => {
+    if (!printed.has(text)) console.warn(`Warning: ${text}`);
+    if (printed.size < 1000) printed.add(text);
+  };
 }

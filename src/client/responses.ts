@@ -1,19 +1,48 @@
 // Reading what an API server sends over HTTP.
-import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
-import { text } from 'node:stream/consumers';
-import { ApiError } from '../api/errors.ts';
+import { ApiError, reasonOf } from '../api/errors.ts';
 import type { Status } from '../api/generated/meta-v1.ts';
-import { parseJson } from '../base/json.ts';
+import { isObject, parseJson } from '../base/json.ts';
+import { ConnectionError } from './errors.ts';
 import type { WatchEvent } from './transport.ts';
 
-export async function refusalIn(body: Readable, code: number | undefined): Promise<ApiError> {
-  const message = await text(body);
-  return new ApiError(
-    message.startsWith('{')
-      ? (parseJson(message) as Status)
-      : { code, message, reason: code === 404 ? 'NotFound' : '' },
-  );
+const longestQuote = 2000;
+
+export async function textOf(body: Readable): Promise<string> {
+  return Buffer.concat(await body.toArray()).toString();
+}
+
+/** A proxy on the way may refuse in any form, and not with a Status. */
+export async function refusalIn(
+  body: Readable,
+  code: number | undefined,
+  retryAfterSeconds?: number,
+): Promise<ApiError> {
+  const text = await textOf(body);
+  const message = text.trim().slice(0, longestQuote) || `the server answered with status ${code}`;
+  const status: Status = { code, ...(statusIn(text) ?? { message, reason: reasonOf(code) }) };
+  return new ApiError(retryAfterSeconds ? { ...status, details: { ...status.details, retryAfterSeconds } } : status);
+}
+
+function statusIn(text: string): Status | undefined {
+  try {
+    const value = parseJson(text);
+    return isObject(value) && value.kind === 'Status' ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The lines that each chunk completes, without their line feeds. */
+export async function* linesOf(body: Readable): AsyncGenerator<string[], void> {
+  let rest = '';
+  for await (const chunk of body.setEncoding('utf8') as AsyncIterable<string>) {
+    const lines = chunk.split('\n');
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? '';
+    yield lines;
+  }
+  if (rest) yield [rest];
 }
 
 /** Ends as `Transport.watch` does. */
@@ -23,12 +52,21 @@ export async function readWatchEvents(
   signal: AbortSignal | undefined,
 ): Promise<void> {
   try {
-    for await (const line of createInterface({ input: await open() })) {
-      const event = parseJson(line) as WatchEvent | { type: 'ERROR'; object: Status };
-      if (event.type === 'ERROR') throw new ApiError(event.object);
-      onEvent(event);
+    for await (const lines of linesOf(await open())) {
+      for (const line of lines) if (line && !signal?.aborted) onEvent(eventIn(line));
     }
   } catch (error) {
     if (!signal?.aborted) throw error;
   }
+}
+
+function eventIn(line: string): WatchEvent {
+  let event: WatchEvent | { type: 'ERROR'; object: Status };
+  try {
+    event = parseJson(line) as typeof event;
+  } catch {
+    throw new ConnectionError('Unreachable', 'a watch broke off in the middle of an event');
+  }
+  if (event.type === 'ERROR') throw new ApiError(event.object);
+  return event;
 }

@@ -1,7 +1,7 @@
-import type { Readable } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import type { KubeObject, Shared } from '../api/kind.ts';
 
-export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
+export type Query = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
 
 export interface ApiRequest {
   readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -12,7 +12,20 @@ export interface ApiRequest {
   readonly body?: unknown;
   readonly contentType?: string;
   readonly accept?: string;
+  readonly headers?: Readonly<Record<string, string | string[]>>;
   readonly signal?: AbortSignal;
+  readonly delivery?: Delivery;
+}
+
+/** How a request is to be carried. Inside the process nothing can stall or be lost, so only `onWarning` counts there. */
+export interface Delivery {
+  /** For a call with all its retries, or until a stream opens. It is a minute if left out, and 0 means no limit. */
+  readonly timeoutMs?: number;
+  /** How often a request that is safe to repeat is sent again. It is 4 if left out. */
+  readonly retries?: number;
+  /** A watch that has heard nothing for this long is opened anew. It is 75 s if left out: servers speak each minute. */
+  readonly watchSilenceMs?: number;
+  readonly onWarning?: (text: string) => void;
 }
 
 export interface WatchEvent<T = Shared<KubeObject>> {
@@ -29,10 +42,17 @@ export interface Transport {
   watch(request: ApiRequest, onEvent: (event: WatchEvent) => void): Promise<void>;
   /** A response that is not JSON, such as a log. */
   read(request: ApiRequest): Promise<Readable>;
+  /** Switches to the protocol that the request's headers ask for. The signal counts only until then. */
+  upgrade?(request: ApiRequest): Promise<Duplex>;
+  /** Ends every request and connection. */
+  close?(): void;
 }
 
 export function searchParamsOf(query: Query = {}): URLSearchParams {
   const params = new URLSearchParams();
-  for (const [name, value] of Object.entries(query)) if (value !== undefined) params.append(name, String(value));
+  for (const [name, value] of Object.entries(query)) {
+    if (typeof value === 'object') for (const item of value) params.append(name, item);
+    else if (value !== undefined) params.append(name, String(value));
+  }
   return params;
 }

@@ -1,4 +1,4 @@
-import { Readable } from 'node:stream';
+import { type Duplex, Readable } from 'node:stream';
 import { badRequest } from '../api/errors.ts';
 import { onAbort } from '../base/environment.ts';
 import { parseJson, stringifyJson } from '../base/json.ts';
@@ -47,22 +47,30 @@ export class InProcessTransport implements Transport {
     return bodyOf(await this.#exchange(request));
   }
 
-  async #exchange({ method, path, query, body, contentType, accept, signal }: ApiRequest): Promise<Reply> {
+  async upgrade(request: ApiRequest): Promise<Duplex> {
+    const { upgradeInProcess } = await import('./in-process-upgrade.ts');
+    request.signal?.throwIfAborted();
+    return upgradeInProcess((signal) => this.#exchange({ ...request, signal }, true), this.#server.signal);
+  }
+
+  async #exchange(apiRequest: ApiRequest, wantsUpgrade = false): Promise<Reply> {
+    const { method, path, query, body, contentType, accept, headers, signal, delivery } = apiRequest;
     const { pending, log } = this.#server;
     signal?.throwIfAborted();
     const request: Request = {
       method,
       path,
       query: searchParamsOf(query),
-      headers: { 'content-type': contentType, accept, 'user-agent': 'pinnace' },
+      headers: { 'content-type': contentType, accept, 'user-agent': 'pinnace', ...headers },
       body: () => Promise.resolve({ value: body }),
       bodyStream: () => Readable.from(body === undefined ? [] : [Buffer.from(stringifyJson(body))]),
-      wantsUpgrade: false,
+      wantsUpgrade,
       signal: signal ?? this.#server.signal,
     };
+    const warnings: string[] = [];
     const done = pending.begin('a request');
     try {
-      const reply = await this.#handle(request, this.#user, []);
+      const reply = await this.#handle(request, this.#user, warnings);
       // Only a server behind this one refuses without throwing.
       if (reply.stream && (reply.status ?? 200) >= 400) throw await refusalIn(reply.stream, reply.status);
       return reply;
@@ -70,6 +78,7 @@ export class InProcessTransport implements Transport {
       throw asApiError(error, log);
     } finally {
       done();
+      for (const warning of warnings) delivery?.onWarning?.(warning);
     }
   }
 }

@@ -1,0 +1,89 @@
+// Credential plugins: the protocol client.authentication.k8s.io.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { isatty } from 'node:tty';
+import { codeOf, messageOf } from '../../base/errors.ts';
+import { isObject } from '../../base/json.ts';
+import { oneLine } from '../../base/process.ts';
+import type { ExecPlugin, KubeconfigCluster } from '../kubeconfig.ts';
+import { textOf } from '../responses.ts';
+import type { Credential } from './credentials.ts';
+
+interface ExecCredential {
+  readonly apiVersion?: string;
+  readonly status?: Partial<
+    Record<'token' | 'clientCertificateData' | 'clientKeyData' | 'expirationTimestamp', string>
+  >;
+}
+
+// Long enough to log in with a browser.
+const longestRunMs = 300_000;
+
+export async function runExecPlugin(
+  plugin: ExecPlugin,
+  cluster: KubeconfigCluster,
+  authority: string | undefined,
+): Promise<Credential> {
+  const { apiVersion, command, interactiveMode } = plugin;
+  const interactive = interactiveMode !== 'Never' && isatty(0);
+  if (interactiveMode === 'Always' && !interactive) throw new Error(`the exec plugin "${command}" needs a terminal`);
+  const spec = { interactive, cluster: plugin.provideClusterInfo ? clusterInfo(cluster, authority) : undefined };
+  const output = await run(plugin, interactive, JSON.stringify({ kind: 'ExecCredential', apiVersion, spec }));
+  const { apiVersion: answeredIn, status } = answerIn(output);
+  if (answeredIn !== apiVersion)
+    throw new Error(`the exec plugin "${command}" did not print an ExecCredential of ${apiVersion}`);
+  const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = status ?? {};
+  if (!token && !(cert && key))
+    throw new Error(`the exec plugin "${command}" gave neither a token nor a certificate and key`);
+  const expiresAt = expirationTimestamp ? Date.parse(expirationTimestamp) : Infinity;
+  return { authorization: token && `Bearer ${token}`, cert, key, expiresAt };
+}
+
+async function run(
+  { command, args, env, installHint }: ExecPlugin,
+  interactive: boolean,
+  info: string,
+): Promise<string> {
+  const variables = Object.fromEntries(env?.map(({ name, value }) => [name, value]) ?? []);
+  const child = spawn(command, args ?? [], {
+    env: { ...process.env, ...variables, KUBERNETES_EXEC_INFO: info },
+    stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'pipe'],
+  });
+  const limit = setTimeout(() => child.kill('SIGKILL'), longestRunMs);
+  let complaint = '';
+  // A plugin tells its user how to log in there.
+  child.stderr?.on('data', (chunk: Buffer) => {
+    complaint = (complaint + chunk.toString()).slice(-1000);
+    process.stderr.write(chunk);
+  });
+  const [output] = await Promise.all([child.stdout ? textOf(child.stdout) : '', once(child, 'close')])
+    .catch((error: unknown) => {
+      const why =
+        codeOf(error) === 'ENOENT' ? `was not found. ${installHint ?? ''}`.trim() : `cannot run: ${messageOf(error)}`;
+      throw new Error(`the exec plugin "${command}" ${why}`);
+    })
+    .finally(() => clearTimeout(limit));
+  if (child.exitCode === 0) return output;
+  throw new Error(
+    `the exec plugin "${command}" failed: ${oneLine(complaint) || (child.signalCode ?? `exit code ${child.exitCode}`)}`,
+  );
+}
+
+/** A parser's complaint would quote the token. */
+function answerIn(output: string): ExecCredential {
+  try {
+    const answer: unknown = JSON.parse(output);
+    return isObject(answer) ? answer : {};
+  } catch {
+    return {};
+  }
+}
+
+function clusterInfo(cluster: KubeconfigCluster, authority: string | undefined): object {
+  const { extensions, 'certificate-authority': _path, ...facts } = cluster;
+  return {
+    ...facts,
+    'certificate-authority-data': authority && Buffer.from(authority).toString('base64'),
+    config: extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension,
+  };
+}

@@ -1,0 +1,19 @@
+export { ApiError, hasReason, type StatusReason } from '../api/errors.ts';
+export {
+  type Kind,
+  type KindName,
+  kindOf,
+  type KubeObject,
+  type ObjectName,
+  type Stored,
+  type UntypedObject,
+} from '../api/kind.ts';
+export { PinnaceError } from '../base/errors.ts';
+export type { Client } from './client.ts';
+export { connect, type ConnectOptions, loadKubeconfig } from './connect.ts';
+export { ConnectionError } from './errors.ts';
+export * from './kinds.ts';
+export type { Kubeconfig } from './kubeconfig.ts';
+export type * from './options.ts';
+export { retryOnConflict } from './retry.ts';
+export type { WatchEvent } from './transport.ts';
