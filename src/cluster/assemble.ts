@@ -15,7 +15,7 @@ import { type ApiServer, startApiServer, superuser } from '../server/api-server.
 import { listen, type Listener } from '../server/http/listener.ts';
 import { metricsApi } from '../server/metrics-api/index.ts';
 import type { Store } from '../store/store.ts';
-import { adminKubeconfig } from './admin-kubeconfig.ts';
+import { adminAccess, adminKubeconfig } from './admin-kubeconfig.ts';
 import type { Cluster } from './cluster.ts';
 import { type ClusterCredentials, issueServingIdentity, loadCredentials } from './credentials.ts';
 import type { DataDirectory } from './data-directory.ts';
@@ -116,7 +116,7 @@ export async function assemble(site: Site): Promise<Assembled> {
     directory.noteRun({ name, port: listener.port, runtime }),
     ...[...new Set([directory.kubeconfig, kubeconfigPath])].map((path) => writeKubeconfig(path, kubeconfig)),
   ]);
-  const client = api.clientFor(superuser('pinnace-admin'), 'pinnace');
+  const client = api.clientFor(superuser('pinnace-admin'), 'pinnace').with({ access: adminAccess(url, credentials) });
   return {
     name,
     url,
