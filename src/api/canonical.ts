@@ -132,7 +132,8 @@ function convertStruct(schema: StructSchema, value: JsonObject, walk: Walk): Jso
         : convertAt(name, type, item, walk);
     if (converted !== undefined && (empty === 'kept' || empty === 'null' || !isEmpty(field, converted)))
       result[name] = converted;
-    else if (empty === 'filled') result[name] = zeroOf(type, walk);
+    // In a request, an empty list still differs from none: its writer comes to own it.
+    else if (empty === 'filled') result[name] = (walk.unknownFields && converted) ?? zeroOf(type, walk);
     else if (empty === 'null') result[name] = null;
   }
   return result;

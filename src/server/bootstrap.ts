@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { apiServiceIp, serviceCidr } from '../api/cluster-facts.ts';
 import { ignoring } from '../api/errors.ts';
-import { Namespace, Service } from '../api/generated/core-v1.ts';
+import { ConfigMap, Namespace, Service } from '../api/generated/core-v1.ts';
 import { ServiceCIDR } from '../api/generated/networking-v1.ts';
 import { keyOf, type Kind, type KubeObject } from '../api/kind.ts';
 import { timestamp } from '../api/time.ts';
@@ -45,18 +45,16 @@ export async function keepSystemObjects(server: Server): Promise<void> {
     ...namespaces.map((name) => keep(server, Namespace, Namespace.of({ metadata: { name } }))),
     keep(server, ServiceCIDR, ServiceCIDR.of({ metadata: { name: 'kubernetes' }, spec: { cidrs: [serviceCidr] } })),
   ]);
-  await keep(
-    server,
-    Service,
-    Service.of({
-      metadata: {
-        name: 'kubernetes',
-        namespace: 'default',
-        labels: { component: 'apiserver', provider: 'kubernetes' },
-      },
-      spec: { clusterIP: apiServiceIp, ports: [{ name: 'https', port: 443, targetPort: apiTargetPort }] },
-    }),
-  );
+  const service = Service.of({
+    metadata: { name: 'kubernetes', namespace: 'default', labels: { component: 'apiserver', provider: 'kubernetes' } },
+    spec: { clusterIP: apiServiceIp, ports: [{ name: 'https', port: 443, targetPort: apiTargetPort }] },
+  });
+  // Kubernetes' own controller manager reads this one.
+  const tokenTracking = ConfigMap.of({
+    metadata: { name: 'kube-apiserver-legacy-service-account-token-tracking', namespace: 'kube-system' },
+    data: { since: timestamp(server.clock.now()).slice(0, 10) },
+  });
+  await Promise.all([keep(server, Service, service), keep(server, ConfigMap, tokenTracking)]);
 }
 
 async function keep<T extends KubeObject>(

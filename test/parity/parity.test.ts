@@ -8,11 +8,9 @@ import { runHistories } from './histories.ts';
 /** Each is listed in docs/compatibility.md. */
 const knownDifferences = [
   /^verbs EndpointSlice.* endpoints.0.deprecatedTopology.a removed\n.*managedFields/,
-  /^invalid CSINode.* spec.drivers = \[\]\n.*managedFields/,
   /^update Region\/south, apply .*\n.*metadata.generation/,
   /^update ControllerRevision.*struct RawExtension/s,
   /^invalid SubjectAccessReview.*\n.*status.reason: want "can only read/,
-  /^status CertificateSigningRequest.*may not add a condition of type/s,
 ];
 
 test('the server answers manifests, their mutations and their histories as real Kubernetes does', async (context) => {

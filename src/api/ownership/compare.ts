@@ -23,7 +23,10 @@ export function pathsGained(schema: Schema, before: unknown, after: unknown, mod
     return nodeOf(before === undefined || wasScalar || (before === null && modified && !children), children);
   }
   if (hasOwnedItems(schema) && isList(after))
-    return nodeOf(before === undefined, itemsGained(schema, before, after, modified));
+    return nodeOf(
+      before === undefined || (before === null && modified && after.length === 0),
+      itemsGained(schema, before, after, modified),
+    );
   // Null in place of a value with parts removes the parts, and changes nothing itself.
   const hadParts =
     after === null &&

@@ -1,4 +1,5 @@
 import { X509Certificate } from 'node:crypto';
+import { findCondition } from '../../../api/conditions.ts';
 import {
   CertificateSigningRequest,
   type CertificateSigningRequestCondition,
@@ -67,12 +68,19 @@ export const certificateSigningRequest: KindDefinition = defineKind(CertificateS
     status: {
       unowned: ['spec', 'status.conditions'],
       prepare({ status }, old, { server }) {
-        const isDecision = ({ type }: Frozen<Condition>): boolean => decisions.includes(type);
-        const others = status.conditions?.filter((condition) => !isDecision(condition)) ?? [];
-        status.conditions = [...clone(old.status.conditions?.filter(isDecision) ?? []), ...others];
+        // A decision cannot be reworded here. Adding or removing one is refused.
+        const asBefore = (condition: Condition): Condition =>
+          (decisions.includes(condition.type) && clone(findCondition(old.status.conditions, condition.type))) ||
+          condition;
+        status.conditions = status.conditions?.map(asBefore);
         stamp(status, old.status, server.clock.now());
       },
-      validate: validateStatus,
+      validate(request, old, at) {
+        validateStatus(request, old, at);
+        for (const type of decisions.filter((each) => has(request.status, each) && !has(old.status, each))) {
+          at.status.conditions.forbidden(`updates may not add a condition of type "${type}"`);
+        }
+      },
     },
     approval: {
       unowned: ['spec', 'status.certificate'],
