@@ -26,12 +26,16 @@ export function needs({ skip }: { skip: (reason: string) => void }, ...programs:
 }
 
 /** Runs a program to its end, and gives its output. A failure throws with what it wrote to standard error. */
-export async function run(program: string, words: string[], { input = '', env = {}, cwd = process.cwd() } = {}) {
+export async function run(
+  program: string,
+  words: string[],
+  { input = '', env = {}, cwd = process.cwd(), timeoutMs = 150_000 } = {},
+) {
   const running = promisify(execFile)(program, words, {
     env: { ...process.env, ...env },
     cwd,
     maxBuffer: 1 << 28,
-    timeout: 150_000,
+    timeout: timeoutMs,
   });
   running.child.stdin?.on('error', () => {}).end(input);
   return (await running).stdout;
