@@ -56,6 +56,15 @@ export interface Field extends Omit<FieldRow, 'type' | 'default'> {
   readonly default?: unknown;
 }
 
+/** For a kind that Pinnace adds. An empty field is omitted, unless it is among the `filled`. */
+export function structOf(schemas: Record<string, Schema>, filled: readonly string[] = []): StructSchema {
+  const fields = Object.entries(schemas).map(([name, schema]): [string, Field] => [
+    name,
+    { name, schema, empty: filled.includes(name) ? 'filled' : undefined },
+  ]);
+  return { type: 'struct', fields: new Map(fields) };
+}
+
 const rows = definitionRows as Record<string, DefinitionRow>;
 const structs = new Map<string, StructSchema>();
 

@@ -34,7 +34,7 @@ clusterCommand('up', 'run a cluster until SIGINT or SIGTERM')
     path,
   ])
   .option('--controllers <list>', 'all, none, the names to run, or -name for those to leave out', 'all')
-  .option('--disable <list>', 'leave out ingress, storage, metrics or machines', (text) => text.split(','))
+  .option('--disable <list>', 'leave out ingress, storage, metrics, machines or gateway', (text) => text.split(','))
   .option('--store <store>', 'sqlite or memory', 'sqlite')
   .option('--detach', 'run in the background, and return once it is ready')
   .action(async (_, command: Command) => (await import('./commands/up.ts')).up(command.optsWithGlobals<UpFlags>()));

@@ -12,6 +12,7 @@ import { type ControllerContext, createControllerContext } from '../reconcile/co
 import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { startScheduler } from '../scheduler/scheduler.ts';
 import { type ApiServer, startApiServer, superuser } from '../server/api-server.ts';
+import { clusterGateways } from '../server/gateway/index.ts';
 import { listen, type Listener } from '../server/http/listener.ts';
 import { metricsApi } from '../server/metrics-api/index.ts';
 import type { Store } from '../store/store.ts';
@@ -80,7 +81,10 @@ export async function assemble(site: Site): Promise<Assembled> {
     store: await site.store,
     credentials,
     node,
-    extensions: options.runtime === 'none' || options.disable?.includes('metrics') ? [] : [metricsApi],
+    extensions: [
+      ...(options.runtime === 'none' || options.disable?.includes('metrics') ? [] : [metricsApi]),
+      ...(options.disable?.includes('gateway') ? [] : [clusterGateways]),
+    ],
     hasControllers: selected.has('serviceaccount-controller'),
   });
   const listener = await listenOnPort(site, api, credentials);

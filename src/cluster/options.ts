@@ -6,7 +6,7 @@ import type { SimulationRule } from '../node/drivers/simulated/behaviour.ts';
 import type { Backend } from '../store/backend.ts';
 
 export const runtimes = ['auto', 'runc', 'docker', 'simulated', 'none'] as const;
-export const additions = ['ingress', 'storage', 'metrics', 'machines'] as const;
+export const additions = ['ingress', 'storage', 'metrics', 'machines', 'gateway'] as const;
 export type Addition = (typeof additions)[number];
 
 /** The flags of `pinnace up`, in camel case. */

@@ -3,7 +3,7 @@ import { Node, Pod } from '../../api/generated/core-v1.ts';
 import { type Kind, kindOf, type KubeObject, type Shared } from '../../api/kind.ts';
 import type { NodeStats, Usage } from '../../api/node-connection.ts';
 import { addQuantities, formatQuantity, quantityOf } from '../../api/quantity.ts';
-import { definitionSchema, type Field, type Schema, type StructSchema } from '../../api/schema.ts';
+import { definitionSchema, type Schema, structOf } from '../../api/schema.ts';
 import { formatDuration, timestamp } from '../../api/time.ts';
 import type { Call } from '../call.ts';
 import type { Extension } from '../extension.ts';
@@ -61,13 +61,6 @@ export const metricsApi: Extension = {
     ]);
   },
 };
-
-function structOf(fields: Record<string, Schema>): StructSchema {
-  return {
-    type: 'struct',
-    fields: new Map(Object.entries(fields).map(([name, schema]): [string, Field] => [name, { name, schema }])),
-  };
-}
 
 function resource<T extends KubeObject>(
   kind: Kind<T>,

@@ -27,7 +27,7 @@ import type { Call } from '../call.ts';
 import type { Resource } from '../registry.ts';
 import { canonicalCopy } from './decode.ts';
 
-const lastAppliedKey = 'kubectl.kubernetes.io/last-applied-configuration';
+export const lastAppliedKey = 'kubectl.kubernetes.io/last-applied-configuration';
 
 interface Rules {
   /** The object before any write, from which a create is measured. */

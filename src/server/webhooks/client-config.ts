@@ -17,7 +17,7 @@ export function validateClientConfig(
 const urlParts = /^(?:([a-z][-+.a-z\d]*):)?(?:\/\/(?:([^/?#]*)@)?([^/?#]*))?[^?#]*(?:\?([^#]*))?(?:#(.*))?$/is;
 const unreadableUrl = /\p{Cc}|%(?![\da-f]{2})|^(?![a-z][-+.a-z\d]*:)[^/?#]*:/iu;
 
-function validateUrl(url: string, at: At): void {
+export function validateUrl(url: string, at: At): void {
   const form = 'desired format: https://host[/path]';
   const [, scheme = '', user, host = '', query, fragment] = urlParts.exec(url) ?? [];
   if (unreadableUrl.test(url) || / |:\d*[^\d\]][^:\]]*$/.test(host))
