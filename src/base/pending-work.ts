@@ -4,12 +4,20 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 export class PendingWork {
   readonly #open = new Set<{ label: string }>();
   #waiting: (() => void)[] = [];
+  readonly #whole: PendingWork | undefined;
+
+  /** Its work also counts as that of `whole`. */
+  constructor(whole?: PendingWork) {
+    this.#whole = whole;
+  }
 
   /** Returns the function that ends this piece of work. Calling it twice is harmless. */
   begin(label: string): () => void {
     const work = { label };
     this.#open.add(work);
+    const endInWhole = this.#whole?.begin(label);
     return () => {
+      endInWhole?.();
       if (this.#open.delete(work) && this.#open.size === 0) this.#waiting.splice(0).forEach((wake) => wake());
     };
   }

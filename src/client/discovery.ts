@@ -36,6 +36,11 @@ export class Discovery {
     return located;
   }
 
+  /** What has been learnt of a kind so far. */
+  known({ apiVersion, kind }: KindName): LocatedKind | undefined {
+    return this.#located.get(`${apiVersion} ${kind}`);
+  }
+
   /** The resources of one group and version, read afresh. */
   async resourcesOf(apiVersion: string): Promise<DiscoveredResource[]> {
     const { resources = [] } = (await this.#transport.send({

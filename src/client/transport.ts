@@ -1,5 +1,6 @@
 import type { Duplex, Readable } from 'node:stream';
 import type { KubeObject, Shared } from '../api/kind.ts';
+import type { Environment } from '../base/environment.ts';
 
 export type Query = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
 
@@ -37,6 +38,8 @@ export interface WatchEvent<T = Shared<KubeObject>> {
 export interface Transport {
   /** Whether results are the server's own objects, which must be copied before anyone changes them. */
   readonly sharesObjects: boolean;
+  /** Inside the process, the cluster's own clock and pending work, for a controller to share. */
+  readonly environment?: Environment;
   send(request: ApiRequest): Promise<unknown>;
   /** Resolves when the server ends the watch or the signal aborts. An ERROR event rejects. */
   watch(request: ApiRequest, onEvent: (event: WatchEvent) => void): Promise<void>;

@@ -24,6 +24,7 @@ export function tuned(transport: Transport, tuning: Tuning): Transport {
 
 class TunedTransport implements Transport {
   readonly sharesObjects: boolean;
+  readonly environment: Transport['environment'];
   readonly tuning: Tuning;
   readonly #inner: Transport;
   readonly #limit: RateLimit | undefined;
@@ -32,6 +33,7 @@ class TunedTransport implements Transport {
     const earlier = transport instanceof TunedTransport ? transport : undefined;
     const { qps = Infinity, burst } = tuning;
     this.sharesObjects = transport.sharesObjects;
+    this.environment = transport.environment;
     this.tuning = tuning;
     this.#inner = earlier ? earlier.#inner : transport;
     if (earlier?.tuning.qps === qps && earlier.tuning.burst === burst) this.#limit = earlier.#limit;

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
-import type { Environment } from '../base/environment.ts';
 import type { Client } from '../client/client.ts';
 import { Informers } from './informers.ts';
+import type { QueueContext } from './work-queue.ts';
 
 /** What a controller, the scheduler or a node agent works with, on any cluster. */
-export interface ControllerContext extends Environment {
+export interface ControllerContext extends QueueContext {
   /** Before each reconcile, `informers` have caught up with what was written through it. */
   readonly client: Client;
   readonly informers: Informers;
@@ -12,7 +12,7 @@ export interface ControllerContext extends Environment {
 
 export function createControllerContext(
   client: Client,
-  environment: Environment,
+  environment: QueueContext,
   informers: Informers = new Informers(client, environment),
 ): ControllerContext {
   // Each informer and queue listens to it.

@@ -1,70 +1,99 @@
-import { type Kind, keyOf, type KubeObject, type ObjectName, type Shared, splitApiVersion } from '../api/kind.ts';
+import { type Kind, type KindName, keyOf, type KubeObject, type ObjectName, type Shared, splitApiVersion } from '../api/kind.ts';
 import { controllerOf } from '../api/owners.ts';
+import { PinnaceError } from '../base/errors.ts';
 import type { ControllerContext } from './context.ts';
-import type { Change } from './informer.ts';
-import { type Outcome, WorkQueue } from './work-queue.ts';
+import type { Informer } from './informer.ts';
+import type { Predicate } from './predicates.ts';
+import { type Outcome, type QueueSettings, WorkQueue } from './work-queue.ts';
 
-export interface ControllerOptions {
+export interface ReconcileRequest extends ObjectName {
+  /** Where the object is, for a reconciler that serves several clusters. */
+  readonly cluster?: string | undefined;
+}
+
+export interface ControllerOptions extends QueueSettings {
   readonly name: string;
   /** Gets a name, not an event: it reads the present state, in which the object may be gone. */
-  readonly reconcile: (name: ObjectName) => Promise<Outcome>;
+  readonly reconcile: (request: ReconcileRequest) => Promise<Outcome>;
+  /** How many objects are reconciled at once. It is 4 if left out. */
   readonly workers?: number;
+  /** The `cluster` of each request that names none. */
+  readonly cluster?: string;
 }
+
+/** A kind, for the context's shared informer of it, or an informer with a selection or from another cluster. */
+export type Source<T extends KubeObject> = Kind<T> | Informer<T>;
+
+/** A change counts if it passes all. */
+export type Predicates<T extends KubeObject> = (Predicate<NoInfer<T>> | undefined)[];
 
 /**
  * Turns changes into calls of one reconciler, which first runs when the context's informers have their lists.
  *
  * @example
- * new Controller(context, { name: 'replicaset', reconcile }).for(ReplicaSet).owns(Pod, ReplicaSet);
+ * new Controller(manager, { name: 'website', reconcile }).for(Website, generationChanged).owns(Deployment);
  */
 export class Controller {
-  readonly queue: WorkQueue<ObjectName>;
+  readonly queue: WorkQueue<ReconcileRequest>;
   readonly #context: ControllerContext;
+  readonly #options: ControllerOptions;
+  #subject: KindName | undefined;
 
-  constructor(context: ControllerContext, { name, reconcile, workers = 4 }: ControllerOptions) {
+  constructor(context: ControllerContext, options: ControllerOptions) {
     const { informers } = context;
+    const { reconcile, workers = 4 } = options;
     let synced: Promise<void> | undefined;
-    const work = async (item: ObjectName): Promise<Outcome> => {
+    const work = async (request: ReconcileRequest): Promise<Outcome> => {
       await (synced ??= informers.synced());
       await informers.caughtUp();
-      return context.signal.aborted ? undefined : reconcile(item);
+      return context.signal.aborted ? undefined : reconcile(request);
     };
     this.#context = context;
-    this.queue = new WorkQueue(context, { name, keyOf, work, workers });
+    this.#options = options;
+    const keyOfRequest = (request: ReconcileRequest): string => {
+      const { cluster = options.cluster } = request;
+      return cluster === undefined ? keyOf(request) : `${cluster} ${keyOf(request)}`;
+    };
+    this.queue = new WorkQueue(context, {
+      ...options,
+      keyOf: keyOfRequest,
+      work: options.cluster === undefined ? work : (request) => work({ ...request, cluster: request.cluster ?? options.cluster }),
+      workers,
+    });
   }
 
   /** Reconciles an object of this kind when it changes. */
-  for<T extends KubeObject>(kind: Kind<T>, when?: (change: Change<T>) => boolean): this {
-    return this.watches(kind, ({ metadata }) => [metadata], when);
+  for<T extends KubeObject>(source: Source<T>, ...when: Predicates<T>): this {
+    this.#subject ??= informerOf(this.#context, source).kind;
+    return this.watches(source, ({ metadata }) => [metadata], ...when);
   }
 
-  /** Reconciles the `owner` that controls an object of this kind when that changes. */
-  owns<T extends KubeObject, O extends KubeObject>(
-    kind: Kind<T>,
-    owner: Kind<O>,
-    when?: (change: Change<T>) => boolean,
-  ): this {
+  /** Reconciles the owner that controls an object of this kind when that changes. By default, the kind of `for`. */
+  owns<T extends KubeObject>(source: Source<T>, owner = this.#subject, ...when: Predicates<T>): this {
+    if (!owner) throw new PinnaceError(`the controller "${this.#options.name}" has no owner's kind: call for() before owns().`);
     const { group } = splitApiVersion(owner.apiVersion);
     const ownerOf = (object: Shared<T>): ObjectName[] => {
       const reference = controllerOf(object as Shared);
       if (reference?.kind !== owner.kind || splitApiVersion(reference.apiVersion).group !== group) return [];
-      return [{ name: reference.name, namespace: owner.namespaced === false ? undefined : object.metadata.namespace }];
+      const namespaced = owner.namespaced ?? this.#context.client.discovery.known(owner)?.namespaced;
+      return [{ name: reference.name, namespace: namespaced === false ? undefined : object.metadata.namespace }];
     };
-    return this.watches(kind, ownerOf, when);
+    return this.watches(source, ownerOf, ...when);
   }
 
-  /** Reconciles what `namesOf` gives for a changed object of this kind, and for its state before. */
-  watches<T extends KubeObject>(
-    kind: Kind<T>,
-    namesOf: (object: Shared<T>) => Iterable<ObjectName>,
-    when?: (change: Change<T>) => boolean,
-  ): this {
-    this.#context.informers.of(kind).onChange((change) => {
-      if (when && !when(change)) return;
+  /** Reconciles what `requestsOf` gives for a changed object of this kind, and for its state before. */
+  watches<T extends KubeObject>(source: Source<T>, requestsOf: (object: Shared<T>) => Iterable<ReconcileRequest>, ...when: Predicates<T>): this {
+    informerOf(this.#context, source).onChange((change) => {
+      for (const passes of when) if (passes && !passes(change)) return;
       for (const object of change.old ? [change.old, change.object] : [change.object]) {
-        for (const { name, namespace } of namesOf(object)) this.queue.add({ name, namespace });
+        for (const { name, namespace, cluster } of requestsOf(object))
+          this.queue.add(cluster === undefined ? { name, namespace } : { name, namespace, cluster });
       }
     });
     return this;
   }
+}
+
+export function informerOf<T extends KubeObject>({ informers }: ControllerContext, source: Source<T>): Informer<T> {
+  return 'onChange' in source ? source : informers.of(source);
 }

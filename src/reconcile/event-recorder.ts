@@ -2,11 +2,18 @@ import { hasReason } from '../api/errors.ts';
 import { Event, type EventSource, type ObjectReference } from '../api/generated/core-v1.ts';
 import type { KubeObject } from '../api/kind.ts';
 import { referenceTo } from '../api/owners.ts';
+import type { Labels } from '../api/selectors.ts';
 import { timestamp } from '../api/time.ts';
 import type { Environment } from '../base/environment.ts';
 import type { Frozen } from '../base/json.ts';
 import type { Client } from '../client/client.ts';
 import { WorkQueue } from './work-queue.ts';
+
+/** `fieldPath` names a part of the object, such as `spec.containers{web}`. */
+export interface EventWriter {
+  normal(object: Frozen<KubeObject>, reason: string, message: string, fieldPath?: string): void;
+  warning(object: Frozen<KubeObject>, reason: string, message: string, fieldPath?: string): void;
+}
 
 interface Series {
   readonly event: Event;
@@ -27,7 +34,7 @@ const similarBeforeCombining = 9;
 const rememberedObjects = 4096;
 
 /** Writes Events in the background. A repeated Event raises the count of the first. */
-export class EventRecorder {
+export class EventRecorder implements EventWriter {
   readonly #context: Environment & { readonly client: Client };
   readonly #source: EventSource;
   readonly #histories = new Map<string, History>();
@@ -46,7 +53,6 @@ export class EventRecorder {
     });
   }
 
-  /** `fieldPath` names a part of the object, such as `spec.containers{web}`. */
   normal(object: Frozen<KubeObject>, reason: string, message: string, fieldPath?: string): void {
     this.#record({ ...referenceTo(object), fieldPath }, 'Normal', reason, message);
   }
@@ -55,7 +61,19 @@ export class EventRecorder {
     this.#record({ ...referenceTo(object), fieldPath }, 'Warning', reason, message);
   }
 
-  #record(involvedObject: ObjectReference, type: string, reason: string, message: string): void {
+  /**
+   * A writer whose Events have these annotations. A repeated Event keeps those of the first.
+   *
+   * @example
+   * events.annotated({ 'example.com/release': '7' }).normal(site, 'Deployed', 'the new pages are served');
+   */
+  annotated(annotations: Labels): EventWriter {
+    const writer = (type: string): EventWriter['normal'] => (object, reason, message, fieldPath) =>
+      this.#record({ ...referenceTo(object), fieldPath }, type, reason, message, annotations);
+    return { normal: writer('Normal'), warning: writer('Warning') };
+  }
+
+  #record(involvedObject: ObjectReference, type: string, reason: string, message: string, annotations?: Labels): void {
     const now = this.#context.clock.now();
     const history = this.#historyOf(`${involvedObject.uid ?? involvedObject.name} ${type}`, now);
     if (history.allowance < 1) return;
@@ -66,7 +84,7 @@ export class EventRecorder {
     const combined = similar >= similarBeforeCombining && !history.series.has(topic + message);
     const key = combined ? topic : topic + message;
     const series = history.series.get(key) ?? {
-      event: this.#newEvent(involvedObject, type, reason, now),
+      event: this.#newEvent(involvedObject, type, reason, now, annotations),
       written: false,
     };
     history.series.set(key, series);
@@ -86,13 +104,13 @@ export class EventRecorder {
     return history;
   }
 
-  #newEvent(involvedObject: ObjectReference, type: string, reason: string, now: number): Event {
+  #newEvent(involvedObject: ObjectReference, type: string, reason: string, now: number, annotations: Labels | undefined): Event {
     const nanos = BigInt(Math.floor(now)) * 1_000_000n + (process.hrtime.bigint() % 1_000_000n);
     this.#lastSerial = nanos > this.#lastSerial ? nanos : this.#lastSerial + 1n;
     const name = `${involvedObject.name?.slice(0, 230)}.${this.#lastSerial.toString(16)}`;
     const source = this.#source;
     return Event.of({
-      metadata: { name, namespace: involvedObject.namespace ?? 'default' },
+      metadata: { name, namespace: involvedObject.namespace ?? 'default', annotations },
       involvedObject,
       type,
       reason,
@@ -114,8 +132,13 @@ export class EventRecorder {
     } catch (error) {
       // An Event that has expired is made again. Any other is not worth a retry.
       if (series.written && hasReason(error, 'NotFound')) this.#queue.add(series);
-      else log.debug('dropped an Event', { reason: series.event.reason, error });
+      else log[isForbidden(error) ? 'warn' : 'debug']('dropped an Event', { reason: series.event.reason, error });
       series.written &&= !hasReason(error, 'NotFound');
     }
   }
+}
+
+/** For want of a permission, and not because the namespace is being deleted. */
+function isForbidden(error: unknown): boolean {
+  return hasReason(error, 'Forbidden') && !error.details?.causes?.length;
 }

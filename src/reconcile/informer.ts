@@ -1,24 +1,19 @@
-import { hasReason } from '../api/errors.ts';
 import { type Kind, keyOf, type KubeObject, type ObjectName, type Shared } from '../api/kind.ts';
-import { realClock } from '../base/clock.ts';
+import type { Timer } from '../base/clock.ts';
 import { getOrCreate } from '../base/collections.ts';
-import { delay } from '../base/delay.ts';
-import type { Environment } from '../base/environment.ts';
-import { type Client, withKind } from '../client/client.ts';
-import { pathOf } from '../client/discovery.ts';
-import type { ApiRequest, WatchEvent } from '../client/transport.ts';
+import { type Environment, onAbort } from '../base/environment.ts';
+import type { Client } from '../client/client.ts';
+import { listAndWatch, type Selection } from './list-and-watch.ts';
 
-export interface InformerOptions {
-  /** All namespaces if left out. */
-  readonly namespace?: string;
-  readonly labelSelector?: string;
-  readonly fieldSelector?: string;
-  /** Over HTTP, asks for nothing but each object's metadata. */
-  readonly metadataOnly?: boolean;
+export { metadataListType } from './list-and-watch.ts';
+
+export interface InformerOptions extends Selection {
+  /** How often handlers hear of each object again, as modified with `old` the same. Never if left out. */
+  readonly resyncMs?: number;
 }
 
-const metadataType = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
-export const metadataListType = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+/** What it throws, or rejects with, is logged. */
+export type ChangeHandler<T extends KubeObject> = (change: Change<T>) => unknown;
 
 /** `old` is absent for a new object. For a deleted one, `object` is its last known state. */
 export interface Change<T extends KubeObject> {
@@ -31,8 +26,10 @@ export interface Index<T extends KubeObject> {
   get(value: string): Shared<T>[];
 }
 
+type IndexValues = readonly (string | undefined)[];
+
 interface IndexState<T extends KubeObject> {
-  readonly valuesOf: (object: Shared<T>) => Iterable<string | undefined>;
+  readonly valuesOf: (object: Shared<T>) => IndexValues;
   readonly byValue: Map<string, Map<string, Shared<T>>>;
 }
 
@@ -42,21 +39,50 @@ export class Informer<T extends KubeObject> {
   /** Resolves when the first list is in the cache, or the informer is stopped. */
   readonly synced: Promise<void>;
   readonly #environment: Environment;
+  readonly #lifetime = new AbortController();
   readonly #objects = new Map<string, Shared<T>>();
   readonly #indexes = new Map<string, IndexState<T>>();
-  readonly #handlers = new Set<(change: Change<T>) => void>();
+  readonly #handlers = new Set<ChangeHandler<T>>();
   #waiting: { version: number; wake: () => void }[] = [];
   #version = '';
+  #failure: unknown;
+  #nextResync: Timer | undefined;
 
   constructor(client: Client, kind: Kind<T>, environment: Environment, options: InformerOptions = {}) {
     this.kind = kind;
     this.#environment = environment;
     this.synced = environment.pending.track(`listing ${kind.kind}`, this.reached(0));
-    void this.#follow(client, options);
+    if (options.resyncMs) this.#resyncEvery(options.resyncMs);
+    const { signal } = this.#lifetime;
+    onAbort(signal, onAbort(environment.signal, () => this.stop()));
+    void listAndWatch(client, kind, options, { log: environment.log, signal }, {
+      onList: (items, version) => this.#replaceAll(items as Shared<T>[], version),
+      onEvent: ({ type, object }) => {
+        if (type !== 'BOOKMARK') this.#record(object as Shared<T>, type === 'DELETED');
+        this.#advanceTo(object.metadata.resourceVersion);
+      },
+      onFailure: (error) => (this.#failure = error),
+    });
   }
 
   get hasSynced(): boolean {
     return this.#version !== '';
+  }
+
+  /** Why it last failed to reach the server, until it next hears from it. */
+  get failure(): unknown {
+    return this.#failure;
+  }
+
+  get isStopped(): boolean {
+    return this.#lifetime.signal.aborted;
+  }
+
+  /** For all who share it. The cache keeps its last state. */
+  stop(): void {
+    this.#lifetime.abort();
+    this.#nextResync?.cancel();
+    for (const { wake } of this.#waiting.splice(0)) wake();
   }
 
   get(name: string | ObjectName): Shared<T> | undefined {
@@ -70,9 +96,17 @@ export class Informer<T extends KubeObject> {
   }
 
   /** Indexes are shared by name: the first caller's function is the one that counts. */
-  index(name: string, valuesOf: IndexState<T>['valuesOf']): Index<T> {
+  index(name: string, valuesOf: (object: Shared<T>) => Iterable<string | undefined>): Index<T> {
     const { byValue } = getOrCreate(this.#indexes, name, () => {
-      const index: IndexState<T> = { valuesOf, byValue: new Map() };
+      const guarded = (object: Shared<T>): IndexValues => {
+        try {
+          return [...valuesOf(object)];
+        } catch (error) {
+          this.#report(`the index "${name}"`, object, error);
+          return [];
+        }
+      };
+      const index: IndexState<T> = { valuesOf: guarded, byValue: new Map() };
       for (const [key, object] of this.#objects) reindex(index, key, undefined, object);
       return index;
     });
@@ -80,14 +114,15 @@ export class Informer<T extends KubeObject> {
   }
 
   /** The handler first hears of each object that is already there. The result removes it. */
-  onChange(handler: (change: Change<T>) => void): () => void {
+  onChange(handler: ChangeHandler<T>): () => void {
     this.#handlers.add(handler);
     for (const object of this.#objects.values()) this.#tell(handler, { type: 'added', object });
     return () => this.#handlers.delete(handler);
   }
 
   hasReached(version: number): boolean {
-    return (this.hasSynced && Number(this.#version) >= version) || this.#environment.signal.aborted;
+    // An aggregated API's versions need not be numbers, and then cannot be waited for.
+    return (this.hasSynced && !(Number(this.#version) < version)) || this.isStopped;
   }
 
   /** Resolves when the cache is at least as new as a write that gave this resourceVersion. */
@@ -95,48 +130,24 @@ export class Informer<T extends KubeObject> {
     if (!this.hasReached(version)) await new Promise<void>((wake) => this.#waiting.push({ version, wake }));
   }
 
-  async #follow(client: Client, options: InformerOptions): Promise<void> {
-    const { namespace, labelSelector, fieldSelector } = options;
-    const [listType, eventType] =
-      options.metadataOnly && !client.transport.sharesObjects ? [metadataListType, metadataType] : [];
-    const { signal, log } = this.#environment;
-    let mustList = true;
-    let failures = 0;
-    while (!signal.aborted) {
-      try {
-        const path = pathOf(await client.discovery.locate(this.kind), namespace);
-        const request: ApiRequest = { method: 'GET', path, query: { labelSelector, fieldSelector }, signal };
-        if (mustList)
-          this.#replaceAll((await client.transport.send({ ...request, accept: listType })) as ObjectList<T>);
-        mustList = false;
-        const query = { ...request.query, watch: true, allowWatchBookmarks: true, resourceVersion: this.#version };
-        await client.transport.watch({ ...request, query, accept: eventType }, (event) => {
-          failures = 0;
-          this.#receive(event as WatchEvent<Shared<T>>);
-        });
-      } catch (error) {
-        mustList ||= hasReason(error, 'Expired', 'Gone');
-        if (!signal.aborted) log[failures > 2 ? 'warn' : 'debug'](`cannot follow ${this.kind.kind}`, { error });
-      }
-      await delay(realClock, Math.min(30_000, 25 * 2 ** failures++), signal);
-    }
-    this.#advanceTo(this.#version);
+  #resyncEvery(periodMs: number): void {
+    this.#nextResync = this.#environment.clock.after(periodMs, () => {
+      this.#resyncEvery(periodMs);
+      for (const object of this.#objects.values())
+        for (const handler of this.#handlers) this.#tell(handler, { type: 'modified', object, old: object });
+    });
   }
 
-  #replaceAll({ items, metadata }: ObjectList<T>): void {
-    const listed = new Map(items?.map((item) => [keyOf(item.metadata), item]));
-    for (const [key, old] of this.#objects)
-      if (listed.get(key)?.metadata.uid !== old.metadata.uid) this.#record(old, true);
-    for (const [key, item] of listed) {
-      if (this.#objects.get(key)?.metadata.resourceVersion !== item.metadata.resourceVersion)
-        this.#record(withKind(this.kind, item as Shared) as Shared<T>, false);
+  #replaceAll(items: readonly Shared<T>[], version: string): void {
+    if (this.#objects.size > 0) {
+      const uids = new Map(items.map(({ metadata }) => [keyOf(metadata), metadata.uid]));
+      for (const [key, old] of this.#objects) if (!uids.has(key) || uids.get(key) !== old.metadata.uid) this.#record(old, true);
     }
-    this.#advanceTo(metadata.resourceVersion);
-  }
-
-  #receive({ type, object }: WatchEvent<Shared<T>>): void {
-    if (type !== 'BOOKMARK') this.#record(withKind(this.kind, object as Shared) as Shared<T>, type === 'DELETED');
-    this.#advanceTo(object.metadata.resourceVersion);
+    for (const item of items)
+      if (this.get(item.metadata)?.metadata.resourceVersion !== item.metadata.resourceVersion) this.#record(item, false);
+    // A server that was restored from a backup will not come to the versions that it gave before.
+    if (Number(version) < Number(this.#version)) for (const waiter of this.#waiting) waiter.version = 0;
+    this.#advanceTo(version);
   }
 
   #record(object: Shared<T>, deleted: boolean): void {
@@ -149,19 +160,23 @@ export class Informer<T extends KubeObject> {
     for (const handler of this.#handlers) this.#tell(handler, change);
   }
 
-  #tell(handler: (change: Change<T>) => void, change: Change<T>): void {
+  #tell(handler: ChangeHandler<T>, change: Change<T>): void {
     try {
-      handler(change);
+      const result = handler(change);
+      if (result instanceof Promise)
+        this.#environment.pending.track(`a handler of ${this.kind.kind}`, result).catch((error: unknown) => this.#report('a handler', change.object, error));
     } catch (error) {
-      this.#environment.log.error(`a handler of ${this.kind.kind} failed`, {
-        object: keyOf(change.object.metadata),
-        error,
-      });
+      this.#report('a handler', change.object, error);
     }
+  }
+
+  #report(culprit: string, object: Shared<T>, error: unknown): void {
+    this.#environment.log.error(`${culprit} of ${this.kind.kind} failed`, { object: keyOf(object.metadata), error });
   }
 
   #advanceTo(version: string): void {
     this.#version = version;
+    this.#failure = undefined;
     if (this.#waiting.length === 0) return;
     for (const waiter of this.#waiting.splice(0)) {
       if (this.hasReached(waiter.version)) waiter.wake();
@@ -170,18 +185,13 @@ export class Informer<T extends KubeObject> {
   }
 }
 
-interface ObjectList<T extends KubeObject> {
-  readonly items: readonly Shared<T>[] | null;
-  readonly metadata: { readonly resourceVersion: string };
-}
-
 function reindex<T extends KubeObject>(
   { valuesOf, byValue }: IndexState<T>,
   key: string,
   old: Shared<T> | undefined,
   object: Shared<T> | undefined,
 ): void {
-  const values = object ? [...valuesOf(object)] : [];
+  const values = object ? valuesOf(object) : [];
   for (const value of old ? valuesOf(old) : []) {
     if (value === undefined || values.includes(value)) continue;
     const members = byValue.get(value);

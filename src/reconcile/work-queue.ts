@@ -2,11 +2,33 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasReason } from '../api/errors.ts';
 import type { Timer } from '../base/clock.ts';
 import { type Environment, onAbort } from '../base/environment.ts';
+import type { Metrics } from './metrics.ts';
+import type { QueueMeter } from './queue-meter.ts';
 
-/** Nothing means done until the next change. A thrown error means again, with back-off. */
-export type Outcome = { readonly requeueAfterMs: number } | undefined | void;
+/** Nothing means done until the next change. A thrown error means again with back-off, as does `requeue` unlogged. */
+export type Outcome = { readonly requeueAfterMs: number } | { readonly requeue: true } | undefined | void;
 
-export interface WorkQueueOptions<Item> {
+export interface BackOff {
+  /** The pause after an item's first failure, which doubles with each further one. It is 5 ms if left out. */
+  readonly firstMs?: number;
+  /** It is 5 minutes if left out. */
+  readonly longestMs?: number;
+  /** Limits the retries of the whole queue, after ten seconds' worth at once. There is no limit if it is left out. */
+  readonly perSecond?: number;
+}
+
+/** What a queue takes from its context, unless its own options say otherwise. */
+export interface QueueSettings {
+  readonly backOff?: BackOff;
+  readonly metrics?: Metrics;
+}
+
+export interface QueueContext extends Environment, QueueSettings {
+  /** Until it resolves, items only gather, and are not pending work. */
+  readonly mayWork?: Promise<void>;
+}
+
+export interface WorkQueueOptions<Item> extends QueueSettings {
   readonly name: string;
   /** Items with the same key are one piece of work. */
   readonly keyOf: (item: Item) => string;
@@ -15,8 +37,7 @@ export interface WorkQueueOptions<Item> {
   readonly workers?: number;
 }
 
-const firstRetryMs = 5;
-const longestRetryMs = 300_000;
+const retryBurstMs = 10_000;
 // A lost race is tried again at once, as pending work, so that a cluster does not look settled in between.
 const promptRetries = 5;
 
@@ -29,26 +50,40 @@ export class WorkQueue<Item> {
   readonly #active = new Map<string, { item: Item } | undefined>();
   readonly #delayed = new Map<string, { dueAt: number; timer: Timer }>();
   readonly #failures = new Map<string, number>();
+  readonly #backOff: BackOff;
+  readonly #meter: QueueMeter | undefined;
   #workers = 0;
+  #isHeld: boolean;
+  /** When the retries so far would be over, at the rate that they may have. */
+  #retriesEndAt = 0;
 
-  constructor(environment: Environment, options: WorkQueueOptions<Item>) {
-    this.#environment = environment;
+  constructor(context: QueueContext, options: WorkQueueOptions<Item>) {
+    this.#environment = context;
     this.#options = options;
-    onAbort(environment.signal, () => {
+    this.#backOff = { ...context.backOff, ...options.backOff };
+    this.#meter = (options.metrics ?? context.metrics)?.meterQueue(options.name, () => this.depth, context.signal);
+    this.#isHeld = context.mayWork !== undefined;
+    void context.mayWork?.then(() => {
+      this.#isHeld = false;
+      this.#hireWorkers();
+    });
+    onAbort(context.signal, () => {
       for (const { timer } of this.#delayed.values()) timer.cancel();
       this.#waiting.clear();
     });
   }
 
+  /** How many items wait for a worker. */
+  get depth(): number {
+    return this.#waiting.size;
+  }
+
   add(item: Item): void {
-    const { signal, pending } = this.#environment;
-    if (signal.aborted) return;
+    if (this.#environment.signal.aborted) return;
     const key = this.#options.keyOf(item);
     if (this.#active.has(key)) return void this.#active.set(key, { item });
     this.#waiting.set(key, item);
-    if (this.#workers >= Math.min(this.#options.workers ?? 1, this.#waiting.size + this.#active.size)) return;
-    this.#workers++;
-    void pending.track(this.#options.name, this.#runWorker());
+    if (!this.#isHeld) this.#hireWorkers();
   }
 
   /** Of several delays for one item, the shortest counts. */
@@ -65,6 +100,15 @@ export class WorkQueue<Item> {
       this.add(item);
     });
     this.#delayed.set(key, { dueAt, timer });
+  }
+
+  #hireWorkers(): void {
+    const { name, workers = 1 } = this.#options;
+    if (this.#waiting.size === 0) return;
+    while (this.#workers < Math.min(workers, this.#waiting.size + this.#active.size)) {
+      this.#workers++;
+      void this.#environment.pending.track(name, this.#runWorker());
+    }
   }
 
   async #runWorker(): Promise<void> {
@@ -88,17 +132,32 @@ export class WorkQueue<Item> {
 
   async #workOn(key: string, item: Item): Promise<void> {
     const { log, signal } = this.#environment;
+    const finish = this.#meter?.begin();
+    const failures = this.#failures.get(key) ?? 0;
     try {
-      const outcome = await this.#options.work(item);
+      const asked: { requeue?: boolean; requeueAfterMs?: number } = (await this.#options.work(item)) ?? {};
+      if (asked.requeue) {
+        finish?.('retry');
+        this.#failures.set(key, failures + 1);
+        return this.addAfter(item, this.#retryDelayMs(failures));
+      }
+      finish?.(asked.requeueAfterMs === undefined ? 'done' : 'later');
       this.#failures.delete(key);
-      if (outcome) this.addAfter(item, outcome.requeueAfterMs);
+      if (asked.requeueAfterMs !== undefined) this.addAfter(item, asked.requeueAfterMs);
     } catch (error) {
+      finish?.('failed');
       if (signal.aborted) return;
-      const failures = this.#failures.get(key) ?? 0;
       const lostRace = failures < promptRetries && hasReason(error, 'Conflict', 'AlreadyExists', 'NotFound');
       this.#failures.set(key, failures + 1);
       log[lostRace ? 'debug' : 'warn'](`${this.#options.name} failed, and will try again`, { key, error });
-      this.addAfter(item, lostRace ? 0 : Math.min(longestRetryMs, firstRetryMs * 2 ** failures));
+      this.addAfter(item, lostRace ? 0 : this.#retryDelayMs(failures));
     }
+  }
+
+  #retryDelayMs(failures: number): number {
+    const { firstMs = 5, longestMs = 300_000, perSecond = Infinity } = this.#backOff;
+    const now = this.#environment.clock.now();
+    this.#retriesEndAt = Math.max(this.#retriesEndAt, now) + 1000 / perSecond;
+    return Math.max(Math.min(longestMs, firstMs * 2 ** failures), this.#retriesEndAt - retryBurstMs - now);
   }
 }

@@ -1,6 +1,6 @@
 import { type Duplex, Readable } from 'node:stream';
 import { badRequest } from '../api/errors.ts';
-import { onAbort } from '../base/environment.ts';
+import { type Environment, onAbort } from '../base/environment.ts';
 import { parseJson, stringifyJson } from '../base/json.ts';
 import { readWatchEvents, refusalIn } from '../client/responses.ts';
 import { type ApiRequest, searchParamsOf, type Transport, type WatchEvent } from '../client/transport.ts';
@@ -21,6 +21,11 @@ export class InProcessTransport implements Transport {
     this.#server = server;
     this.#handle = handle;
     this.#user = user;
+  }
+
+  get environment(): Environment {
+    const { clock, pending, log, signal } = this.#server;
+    return { clock, pending, log, signal };
   }
 
   async send(request: ApiRequest): Promise<unknown> {

@@ -1,0 +1,86 @@
+import { ApiError, hasReason } from '../api/errors.ts';
+import type { KindName, Shared } from '../api/kind.ts';
+import { realClock } from '../base/clock.ts';
+import { delay } from '../base/delay.ts';
+import type { Environment } from '../base/environment.ts';
+import type { Client } from '../client/client.ts';
+import { pathOf } from '../client/discovery.ts';
+import { backOffMs, isTransient } from '../client/errors.ts';
+import { type Page, pagesOf, withKind } from '../client/pages.ts';
+import type { ApiRequest, Transport, WatchEvent } from '../client/transport.ts';
+
+export interface Selection {
+  /** All namespaces if left out. */
+  readonly namespace?: string;
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+  /** Over HTTP, asks for nothing but each object's metadata. */
+  readonly metadataOnly?: boolean;
+}
+
+export interface Follower {
+  onList(items: readonly Shared[], version: string): void;
+  onEvent(event: WatchEvent): void;
+  onFailure(error: unknown): void;
+}
+
+const metadataType = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
+export const metadataListType = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+const pageSize = 1000;
+/** A watch that lasts this long was a success, even if nothing happened. */
+const healthyWatchMs = 10_000;
+
+/** Lists once and then watches until the signal aborts. It lists again only when the server cannot resume. */
+export async function listAndWatch(
+  { transport, discovery }: Client,
+  kind: KindName,
+  { namespace, labelSelector, fieldSelector, metadataOnly }: Selection,
+  { log, signal }: Pick<Environment, 'log' | 'signal'>,
+  follower: Follower,
+): Promise<void> {
+  const [listType, eventType] = metadataOnly && !transport.sharesObjects ? [metadataListType, metadataType] : [];
+  let version: string | undefined;
+  for (let failures = 0; !signal.aborted; failures++) {
+    let [failure, watchedSince]: [unknown, number] = [undefined, Infinity];
+    try {
+      const path = pathOf(await discovery.locate(kind), namespace);
+      const request: ApiRequest = { method: 'GET', path, query: { labelSelector, fieldSelector }, signal };
+      if (version === undefined) {
+        const { items, resourceVersion } = await listAll(transport, kind, { ...request, accept: listType });
+        follower.onList(items, (version = resourceVersion));
+      }
+      const query = { ...request.query, watch: true, allowWatchBookmarks: true, resourceVersion: version };
+      watchedSince = performance.now();
+      await transport.watch({ ...request, query, accept: eventType }, ({ type, object }) => {
+        failures = 0;
+        version = object.metadata.resourceVersion;
+        follower.onEvent({ type, object: withKind(kind, object) });
+      });
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!canResumeAfter(error)) version = undefined;
+      const isNews = failures > 2 || hasReason(error, 'Forbidden', 'Unauthorized');
+      log[isNews ? 'warn' : 'debug'](`cannot follow ${kind.kind}`, { error });
+      follower.onFailure((failure = error));
+    }
+    if (performance.now() - watchedSince > healthyWatchMs) failures = 0;
+    await delay(realClock, backOffMs(failures, failure), signal);
+  }
+}
+
+/** In pages over HTTP, so that neither side holds the text of a whole list, unless they expire before the last. */
+async function listAll(transport: Transport, kind: KindName, request: ApiRequest): Promise<Page> {
+  const gather = async (limit?: number): Promise<Page> => {
+    const pages: Page[] = [];
+    for await (const page of pagesOf(transport, kind, request, limit)) pages.push(page);
+    return { items: pages.flatMap(({ items }) => items), resourceVersion: pages[0]?.resourceVersion ?? '' };
+  };
+  if (transport.sharesObjects) return gather();
+  return gather(pageSize).catch((error: unknown) => (hasReason(error, 'Expired') ? gather() : Promise.reject(error)));
+}
+
+/** A server that has gone back to an older state calls our version too large. */
+function canResumeAfter(error: unknown): boolean {
+  const causes = error instanceof ApiError ? error.details?.causes : undefined;
+  return isTransient(error) && !causes?.some(({ reason }) => reason === 'ResourceVersionTooLarge');
+}

@@ -1,0 +1,81 @@
+import type { Labels } from '../api/selectors.ts';
+import { getOrCreate } from '../base/collections.ts';
+import { PinnaceError } from '../base/errors.ts';
+import { Counter, Gauge, Histogram, type Instrument, Summary } from './instruments.ts';
+import { QueueMeter } from './queue-meter.ts';
+
+interface Family {
+  readonly type: Instrument['type'];
+  readonly help: string;
+  readonly series: Map<string, Instrument>;
+}
+
+const usualBuckets = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
+
+/**
+ * Prometheus metrics. Asking again for a name with the same labels gives the same series.
+ *
+ * @example
+ * manager.metrics.counter('backups_total', 'Backups made.', { result: 'ok' }).add();
+ */
+export class Metrics {
+  readonly #families = new Map<string, Family>();
+
+  counter(name: string, help: string, labels: Labels = {}): Counter {
+    return this.#series(name, help, labels, new Counter());
+  }
+
+  gauge(name: string, help: string, labels: Labels = {}): Gauge {
+    return this.#series(name, help, labels, new Gauge());
+  }
+
+  histogram(name: string, help: string, labels: Labels = {}, buckets: readonly number[] = usualBuckets): Histogram {
+    return this.#series(name, help, labels, new Histogram(buckets));
+  }
+
+  /** Its quantiles are those of the last minute. */
+  summary(name: string, help: string, labels: Labels = {}): Summary {
+    return this.#series(name, help, labels, new Summary());
+  }
+
+  /** For a work queue, which thus loads no metrics unless it is given some. */
+  meterQueue(name: string, depth: () => number, signal: AbortSignal): QueueMeter {
+    return new QueueMeter(this, name, depth, signal);
+  }
+
+  /** In Prometheus' text format. */
+  text(): string {
+    const lines: string[] = [];
+    for (const [name, { type, help, series }] of this.#families) {
+      lines.push(`# HELP ${name} ${escaped(help)}`, `# TYPE ${name} ${type}`);
+      for (const [own, instrument] of series) {
+        for (const { suffix = '', labels = {}, value } of instrument.samples()) {
+          const all = [own, labelText(labels)].filter(Boolean).join(',');
+          lines.push(`${name}${suffix}${all && `{${all}}`} ${String(value).replace('Infinity', 'Inf')}`);
+        }
+      }
+    }
+    return lines.map((line) => `${line}\n`).join('');
+  }
+
+  #series<I extends Instrument>(name: string, help: string, labels: Labels, fresh: I): I {
+    const { type, series } = getOrCreate(this.#families, validName(name), () => ({ type: fresh.type, help, series: new Map() }));
+    if (type !== fresh.type) throw new PinnaceError(`the metric "${name}" is a ${type}, and cannot also be a ${fresh.type}.`);
+    return getOrCreate<string, Instrument>(series, labelText(labels), () => fresh) as I;
+  }
+}
+
+function labelText(labels: Labels): string {
+  return Object.entries(labels)
+    .map(([key, value]) => `${validName(key).replaceAll(':', '_')}="${escaped(value).replaceAll('"', '\\"')}"`)
+    .sort()
+    .join(',');
+}
+
+function validName(name: string): string {
+  return name.replaceAll(/[^\w:]|^(?=\d)/g, '_');
+}
+
+function escaped(text: string): string {
+  return text.replaceAll('\\', '\\\\').replaceAll('\n', '\\n');
+}

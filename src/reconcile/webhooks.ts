@@ -1,0 +1,114 @@
+// Admission webhooks: the protocol admission.k8s.io/v1.
+import { readFile } from 'node:fs/promises';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { join } from 'node:path';
+import type { UserInfo } from '../api/generated/authentication-v1.ts';
+import type { KubeObject, UntypedObject } from '../api/kind.ts';
+import type { MaybePromise } from '../base/collections.ts';
+import { messageOf, PinnaceError } from '../base/errors.ts';
+import { clone, equal, getOwn, isObject, parseJson, stringifyJson } from '../base/json.ts';
+import { createLog, type Log } from '../base/log.ts';
+import { type Address, listen, type Listening } from './listening.ts';
+
+export interface AdmissionRequest<T extends KubeObject = UntypedObject> {
+  readonly uid: string;
+  readonly operation: 'CREATE' | 'UPDATE' | 'DELETE' | 'CONNECT';
+  readonly name?: string;
+  readonly namespace?: string;
+  readonly subResource?: string;
+  readonly userInfo: UserInfo;
+  readonly dryRun?: boolean;
+  /** Null for a deletion. A mutating webhook changes it in place. */
+  readonly object: T | null;
+  readonly oldObject: T | null;
+}
+
+/** Nothing means that the request is allowed. */
+export type Verdict = { readonly deny?: string; readonly warnings?: readonly string[] } | undefined | void;
+
+/** What it throws is logged and answered as a failure, so the webhook's `failurePolicy` decides. */
+export type Webhook<T extends KubeObject = UntypedObject> = (request: AdmissionRequest<T>) => MaybePromise<Verdict>;
+
+/** By path, for any kinds. */
+type Webhooks = Readonly<Record<string, Webhook<never>>>;
+
+export interface WebhookServerOptions extends Address {
+  /** PEM, or the folder of a mounted TLS Secret, which is read again each minute. */
+  readonly tls: string | { readonly cert: string; readonly key: string };
+  readonly log?: Log;
+}
+
+// An object of 3 MiB, with its old state.
+const largestReviewBytes = 7 * 2 ** 20;
+const rereadMs = 60_000;
+
+/**
+ * Serves validating and mutating webhooks over HTTPS.
+ *
+ * @example
+ * const named: Webhook<Pod> = ({ object }) => (object?.metadata.labels?.team ? undefined : { deny: 'name a team' });
+ * await serveWebhooks({ port: 9443, tls: '/tls' }, { '/pods': named });
+ */
+export async function serveWebhooks(options: WebhookServerOptions, webhooks: Webhooks): Promise<Listening> {
+  const { tls, log = createLog('warn') } = options;
+  const { createServer } = await import('node:https');
+  const server = createServer((request, response) => {
+    answer(webhooks, request, response).catch((error: unknown) => {
+      log.error('a webhook failed', { path: request.url, error });
+      response.writeHead(500).end(messageOf(error));
+    });
+  });
+  const loadIdentity = async (): Promise<void> => {
+    try {
+      server.setSecureContext(typeof tls === 'string' ? { cert: await readFile(join(tls, 'tls.crt')), key: await readFile(join(tls, 'tls.key')) } : tls);
+    } catch (cause) {
+      throw new PinnaceError(`cannot use the webhooks' certificate: ${messageOf(cause)}`, { cause });
+    }
+  };
+  await loadIdentity();
+  const listening = await listen(server, options, 'webhooks');
+  const rereads = setInterval(() => void loadIdentity().catch((error: unknown) => log.warn(messageOf(error))), rereadMs);
+  server.once('close', () => clearInterval(rereads));
+  return listening;
+}
+
+async function answer(webhooks: Webhooks, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+  const webhook = getOwn(webhooks, incoming.url?.split('?', 1)[0] ?? '');
+  if (!webhook) return void response.writeHead(404).end('no webhook has this path');
+  const request = await requestIn(incoming);
+  if (!request) return void response.writeHead(400).end('the body must be an AdmissionReview of at most 7 MiB');
+  const before = clone(request.object);
+  const { deny, warnings } = (await webhook(request as AdmissionRequest<never>)) ?? {};
+  const patch = deny === undefined ? patchBetween(before, request.object, '') : [];
+  const verdict = {
+    uid: request.uid,
+    allowed: deny === undefined,
+    warnings,
+    ...(deny !== undefined && { status: { code: 403, reason: 'Forbidden', message: deny } }),
+    ...(patch.length > 0 && { patchType: 'JSONPatch', patch: Buffer.from(stringifyJson(patch)).toString('base64') }),
+  };
+  const review = stringifyJson({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: verdict });
+  response.writeHead(200, { 'content-type': 'application/json' }).end(review);
+}
+
+async function requestIn(incoming: IncomingMessage): Promise<AdmissionRequest | undefined> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of incoming as AsyncIterable<Buffer>) if ((size += chunk.length) <= largestReviewBytes) chunks.push(chunk);
+  try {
+    const { request } = parseJson(Buffer.concat(chunks).toString()) as { request?: AdmissionRequest };
+    return request?.uid ? request : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A JSON Patch. A list that has changed is replaced whole. */
+function patchBetween(before: unknown, after: unknown, path: string): object[] {
+  if (equal(before, after)) return [];
+  if (after === undefined) return [{ op: 'remove', path }];
+  if (!isObject(before) || !isObject(after)) return [{ op: before === undefined ? 'add' : 'replace', path, value: after }];
+  return [...new Set([...Object.keys(before), ...Object.keys(after)])].flatMap((key) =>
+    patchBetween(getOwn(before, key), getOwn(after, key), `${path}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`),
+  );
+}
