@@ -54,6 +54,11 @@ export class Client implements Disposable {
     this.#options = options;
   }
 
+  /** What goes before each path. It is empty unless the cluster is behind a proxy of another. */
+  get pathPrefix(): string {
+    return this.#options.pathPrefix ?? '';
+  }
+
   /**
    * A cheap copy on the same connections. It shares the rate limit, unless it is given its own.
    *

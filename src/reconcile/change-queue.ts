@@ -72,7 +72,11 @@ export class ChangeQueue<T extends KubeObject> {
 
   async #call({ type, object, old }: Change<T>): Promise<Outcome> {
     const { onAdd, onUpdate, onDelete, cluster } = this.#options;
-    const result: unknown = await (type === 'deleted' ? onDelete?.(object, cluster) : old ? onUpdate?.(old, object, cluster) : onAdd?.(object, cluster));
+    const result: unknown = await (type === 'deleted'
+      ? onDelete?.(object, cluster)
+      : old
+        ? onUpdate?.(old, object, cluster)
+        : onAdd?.(object, cluster));
     // A short arrow function may return anything.
     return typeof result === 'object' ? (result as Outcome) : undefined;
   }

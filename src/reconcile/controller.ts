@@ -1,4 +1,12 @@
-import { type Kind, type KindName, keyOf, type KubeObject, type ObjectName, type Shared, splitApiVersion } from '../api/kind.ts';
+import {
+  type Kind,
+  type KindName,
+  keyOf,
+  type KubeObject,
+  type ObjectName,
+  type Shared,
+  splitApiVersion,
+} from '../api/kind.ts';
 import { controllerOf } from '../api/owners.ts';
 import { PinnaceError } from '../base/errors.ts';
 import type { ControllerContext } from './context.ts';
@@ -57,7 +65,10 @@ export class Controller {
     this.queue = new WorkQueue(context, {
       ...options,
       keyOf: keyOfRequest,
-      work: options.cluster === undefined ? work : (request) => work({ ...request, cluster: request.cluster ?? options.cluster }),
+      work:
+        options.cluster === undefined
+          ? work
+          : (request) => work({ ...request, cluster: request.cluster ?? options.cluster }),
       workers,
     });
   }
@@ -70,7 +81,8 @@ export class Controller {
 
   /** Reconciles the owner that controls an object of this kind when that changes. By default, the kind of `for`. */
   owns<T extends KubeObject>(source: Source<T>, owner = this.#subject, ...when: Predicates<T>): this {
-    if (!owner) throw new PinnaceError(`the controller "${this.#options.name}" has no owner's kind: call for() before owns().`);
+    if (!owner)
+      throw new PinnaceError(`the controller "${this.#options.name}" has no owner's kind: call for() before owns().`);
     const { group } = splitApiVersion(owner.apiVersion);
     const ownerOf = (object: Shared<T>): ObjectName[] => {
       const reference = controllerOf(object as Shared);
@@ -82,7 +94,11 @@ export class Controller {
   }
 
   /** Reconciles what `requestsOf` gives for a changed object of this kind, and for its state before. */
-  watches<T extends KubeObject>(source: Source<T>, requestsOf: (object: Shared<T>) => Iterable<ReconcileRequest>, ...when: Predicates<T>): this {
+  watches<T extends KubeObject>(
+    source: Source<T>,
+    requestsOf: (object: Shared<T>) => Iterable<ReconcileRequest>,
+    ...when: Predicates<T>
+  ): this {
     informerOf(this.#context, source).onChange((change) => {
       for (const passes of when) if (passes && !passes(change)) return;
       for (const object of change.old ? [change.old, change.object] : [change.object]) {

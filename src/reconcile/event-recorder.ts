@@ -68,8 +68,10 @@ export class EventRecorder implements EventWriter {
    * events.annotated({ 'example.com/release': '7' }).normal(site, 'Deployed', 'the new pages are served');
    */
   annotated(annotations: Labels): EventWriter {
-    const writer = (type: string): EventWriter['normal'] => (object, reason, message, fieldPath) =>
-      this.#record({ ...referenceTo(object), fieldPath }, type, reason, message, annotations);
+    const writer =
+      (type: string): EventWriter['normal'] =>
+      (object, reason, message, fieldPath) =>
+        this.#record({ ...referenceTo(object), fieldPath }, type, reason, message, annotations);
     return { normal: writer('Normal'), warning: writer('Warning') };
   }
 
@@ -104,7 +106,13 @@ export class EventRecorder implements EventWriter {
     return history;
   }
 
-  #newEvent(involvedObject: ObjectReference, type: string, reason: string, now: number, annotations: Labels | undefined): Event {
+  #newEvent(
+    involvedObject: ObjectReference,
+    type: string,
+    reason: string,
+    now: number,
+    annotations: Labels | undefined,
+  ): Event {
     const nanos = BigInt(Math.floor(now)) * 1_000_000n + (process.hrtime.bigint() % 1_000_000n);
     this.#lastSerial = nanos > this.#lastSerial ? nanos : this.#lastSerial + 1n;
     const name = `${involvedObject.name?.slice(0, 230)}.${this.#lastSerial.toString(16)}`;

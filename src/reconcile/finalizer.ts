@@ -23,7 +23,8 @@ export async function withFinalizer<T extends Identified>(
 ): Promise<Outcome> {
   const { finalizers = [], deletionTimestamp, resourceVersion } = object.metadata;
   // With the version, a finalizer that another has added or removed meanwhile is a Conflict and not a loss.
-  const store = (list: string[]): Promise<unknown> => client.patch(object, { metadata: { resourceVersion, finalizers: list } });
+  const store = (list: string[]): Promise<unknown> =>
+    client.patch(object, { metadata: { resourceVersion, finalizers: list } });
   const isHeld = finalizers.includes(finalizer);
   if (!deletionTimestamp) return apply(isHeld ? object : ((await store([...finalizers, finalizer])) as T));
   if (!isHeld) return undefined;

@@ -12,7 +12,11 @@ export interface Health {
 }
 
 /** Serves /healthz, /readyz and /metrics. */
-export async function answerHealth({ live, ready, metrics }: Health, request: IncomingMessage, response: ServerResponse): Promise<void> {
+export async function answerHealth(
+  { live, ready, metrics }: Health,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
   const send = (status: number, text: string): void =>
     void response.writeHead(status, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }).end(text);
   const [path] = (request.url ?? '').split('?', 1);

@@ -54,15 +54,24 @@ export class Informer<T extends KubeObject> {
     this.synced = environment.pending.track(`listing ${kind.kind}`, this.reached(0));
     if (options.resyncMs) this.#resyncEvery(options.resyncMs);
     const { signal } = this.#lifetime;
-    onAbort(signal, onAbort(environment.signal, () => this.stop()));
-    void listAndWatch(client, kind, options, { log: environment.log, signal }, {
-      onList: (items, version) => this.#replaceAll(items as Shared<T>[], version),
-      onEvent: ({ type, object }) => {
-        if (type !== 'BOOKMARK') this.#record(object as Shared<T>, type === 'DELETED');
-        this.#advanceTo(object.metadata.resourceVersion);
+    onAbort(
+      signal,
+      onAbort(environment.signal, () => this.stop()),
+    );
+    void listAndWatch(
+      client,
+      kind,
+      options,
+      { log: environment.log, signal },
+      {
+        onList: (items, version) => this.#replaceAll(items as Shared<T>[], version),
+        onEvent: ({ type, object }) => {
+          if (type !== 'BOOKMARK') this.#record(object as Shared<T>, type === 'DELETED');
+          this.#advanceTo(object.metadata.resourceVersion);
+        },
+        onFailure: (error) => (this.#failure = error),
       },
-      onFailure: (error) => (this.#failure = error),
-    });
+    );
   }
 
   get hasSynced(): boolean {
@@ -141,10 +150,12 @@ export class Informer<T extends KubeObject> {
   #replaceAll(items: readonly Shared<T>[], version: string): void {
     if (this.#objects.size > 0) {
       const uids = new Map(items.map(({ metadata }) => [keyOf(metadata), metadata.uid]));
-      for (const [key, old] of this.#objects) if (!uids.has(key) || uids.get(key) !== old.metadata.uid) this.#record(old, true);
+      for (const [key, old] of this.#objects)
+        if (!uids.has(key) || uids.get(key) !== old.metadata.uid) this.#record(old, true);
     }
     for (const item of items)
-      if (this.get(item.metadata)?.metadata.resourceVersion !== item.metadata.resourceVersion) this.#record(item, false);
+      if (this.get(item.metadata)?.metadata.resourceVersion !== item.metadata.resourceVersion)
+        this.#record(item, false);
     // A server that was restored from a backup will not come to the versions that it gave before.
     if (Number(version) < Number(this.#version)) for (const waiter of this.#waiting) waiter.version = 0;
     this.#advanceTo(version);
@@ -164,7 +175,9 @@ export class Informer<T extends KubeObject> {
     try {
       const result = handler(change);
       if (result instanceof Promise)
-        this.#environment.pending.track(`a handler of ${this.kind.kind}`, result).catch((error: unknown) => this.#report('a handler', change.object, error));
+        this.#environment.pending
+          .track(`a handler of ${this.kind.kind}`, result)
+          .catch((error: unknown) => this.#report('a handler', change.object, error));
     } catch (error) {
       this.#report('a handler', change.object, error);
     }

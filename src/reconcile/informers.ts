@@ -29,7 +29,11 @@ export class Informers {
     const key = this.#keyOf(kind, selection);
     let informer = this.#informers.get(key);
     if (!informer || informer.isStopped) {
-      informer = new Informer<KubeObject>(this.#client, kind, this.#environment, { ...this.#defaults, ...selection, namespace: selection.namespace ?? this.#defaults.namespace });
+      informer = new Informer<KubeObject>(this.#client, kind, this.#environment, {
+        ...this.#defaults,
+        ...selection,
+        namespace: selection.namespace ?? this.#defaults.namespace,
+      });
       this.#informers.set(key, informer);
     }
     return informer as unknown as Informer<T>;
@@ -58,11 +62,16 @@ export class Informers {
   }
 
   /** As `read`, for all that is cached unless a namespace or labels are named. */
-  async readAll<T extends KubeObject>(kind: Kind<T>, { namespace, labelSelector = '' }: Omit<Selection, 'fieldSelector'> = {}): Promise<Stored<T>[]> {
+  async readAll<T extends KubeObject>(
+    kind: Kind<T>,
+    { namespace, labelSelector = '' }: Omit<Selection, 'fieldSelector'> = {},
+  ): Promise<Stored<T>[]> {
     this.#checkCovers(kind, namespace);
     const requirements = parseLabelSelector(labelSelector);
     const objects = (await this.#current(kind)).list(namespace);
-    const selected = objects.filter(({ metadata }) => requirements.every((term) => meetsRequirement(term, metadata.labels)));
+    const selected = objects.filter(({ metadata }) =>
+      requirements.every((term) => meetsRequirement(term, metadata.labels)),
+    );
     return clone<unknown>(selected) as Stored<T>[];
   }
 
@@ -102,7 +111,8 @@ export class Informers {
     await informer.synced;
     await this.caughtUp();
     // Its cache would pass for a cluster in which things are gone.
-    if (informer.isStopped) throw new PinnaceError(`cannot read ${kind.kind} from the cache: its informer has stopped.`);
+    if (informer.isStopped)
+      throw new PinnaceError(`cannot read ${kind.kind} from the cache: its informer has stopped.`);
     return informer;
   }
 
@@ -112,7 +122,9 @@ export class Informers {
 
   #checkCovers({ kind }: KindName, namespace: string | undefined): void {
     if (!this.#covers(namespace))
-      throw new PinnaceError(`cannot read ${kind} in "${namespace}" from a cache of "${this.#defaults.namespace}". Use the client.`);
+      throw new PinnaceError(
+        `cannot read ${kind} in "${namespace}" from a cache of "${this.#defaults.namespace}". Use the client.`,
+      );
   }
 
   #keyOf({ apiVersion, kind }: KindName, selection: Selection): string {

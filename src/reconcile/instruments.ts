@@ -61,7 +61,11 @@ export class Histogram implements Instrument {
 
   samples(): Sample[] {
     return [
-      ...this.#buckets.map(({ limit, count }) => ({ suffix: '_bucket', labels: { le: limit === Infinity ? '+Inf' : String(limit) }, value: count })),
+      ...this.#buckets.map(({ limit, count }) => ({
+        suffix: '_bucket',
+        labels: { le: limit === Infinity ? '+Inf' : String(limit) },
+        value: count,
+      })),
       { suffix: '_sum', value: this.#sum },
       { suffix: '_count', value: this.#buckets.at(-1)?.count ?? 0 },
     ];
@@ -87,7 +91,10 @@ export class Summary implements Instrument {
     const since = performance.now() - windowMs;
     const values = this.#latest.flatMap(({ at, value }) => (at > since ? [value] : [])).sort((a, b) => a - b);
     return [
-      ...quantiles.map((share) => ({ labels: { quantile: String(share) }, value: values[Math.ceil(share * values.length) - 1] ?? Number.NaN })),
+      ...quantiles.map((share) => ({
+        labels: { quantile: String(share) },
+        value: values[Math.ceil(share * values.length) - 1] ?? Number.NaN,
+      })),
       { suffix: '_sum', value: this.#sum },
       { suffix: '_count', value: this.#count },
     ];

@@ -49,16 +49,25 @@ interface ElectionContext {
  * @example
  * const { lost, resign } = await becomeLeader({ client }, { name: 'backups' });
  */
-export async function becomeLeader({ client, log, signal }: ElectionContext, options: ElectionOptions): Promise<Leadership> {
+export async function becomeLeader(
+  { client, log, signal }: ElectionContext,
+  options: ElectionOptions,
+): Promise<Leadership> {
   const { name, leaseMs = 15_000, renewDeadlineMs = (leaseMs * 2) / 3, retryMs = renewDeadlineMs / 5 } = options;
   if (!(retryMs > 0 && retryMs < renewDeadlineMs && renewDeadlineMs < leaseMs))
-    throw new PinnaceError(`cannot elect a leader with retryMs ${retryMs}, renewDeadlineMs ${renewDeadlineMs} and leaseMs ${leaseMs}: each must be less than the next.`);
+    throw new PinnaceError(
+      `cannot elect a leader with retryMs ${retryMs}, renewDeadlineMs ${renewDeadlineMs} and leaseMs ${leaseMs}: each must be less than the next.`,
+    );
   const candidate = new Candidate(client.withHeartbeat(renewDeadlineMs / 2), options, leaseMs);
   const term = new AbortController();
-  onAbort(term.signal, onAbort(signal, () => term.abort(signal?.reason)));
+  onAbort(
+    term.signal,
+    onAbort(signal, () => term.abort(signal?.reason)),
+  );
   const claim = (): Promise<Claim | undefined> =>
     candidate.claim(term.signal).catch((error: unknown) => {
-      if (!term.signal.aborted && !hasReason(error, 'Conflict', 'AlreadyExists')) log?.warn(`cannot claim the Lease ${name}`, { error });
+      if (!term.signal.aborted && !hasReason(error, 'Conflict', 'AlreadyExists'))
+        log?.warn(`cannot claim the Lease ${name}`, { error });
       return undefined;
     });
 
@@ -72,7 +81,9 @@ export async function becomeLeader({ client, log, signal }: ElectionContext, opt
   const lose = (why: string): void => term.abort(new PinnaceError(`lost the Lease "${name}": ${why}`));
   const keep = async (renewedAt: number): Promise<void> => {
     while (!term.signal.aborted) {
-      const deadline = realClock.after(renewedAt + renewDeadlineMs - performance.now(), () => lose(`it was not renewed for ${renewDeadlineMs} ms`));
+      const deadline = realClock.after(renewedAt + renewDeadlineMs - performance.now(), () =>
+        lose(`it was not renewed for ${renewDeadlineMs} ms`),
+      );
       await delay(realClock, retryMs, term.signal);
       const result = await claim();
       deadline.cancel();
@@ -123,7 +134,9 @@ class Candidate {
       leaseDurationSeconds: this.#leaseSeconds,
       renewTime: now,
     };
-    await (lease ? this.#client.update({ ...lease, spec }, { signal }) : this.#client.create(Lease.of({ metadata: this.#name, spec }), { signal }));
+    await (lease
+      ? this.#client.update({ ...lease, spec }, { signal })
+      : this.#client.create(Lease.of({ metadata: this.#name, spec }), { signal }));
     return { is: 'ours', since };
   }
 

@@ -85,8 +85,14 @@ export class Manager implements ControllerContext, AsyncDisposable {
     // A list that never comes is not worth waiting for at a stop.
     this.informers = new Informers(client, { ...services, pending: new PendingWork(cluster?.pending) }, options);
     this.client = client.with({ fieldManager: name, onWrite: (object) => this.informers.noteWrite(object) });
-    this.events = new EventRecorder({ ...services, pending: this.pending, client: client.with({ fieldManager: name }) }, name);
-    onAbort(services.signal, onAbort(cluster?.signal, () => this.#abandon(undefined)));
+    this.events = new EventRecorder(
+      { ...services, pending: this.pending, client: client.with({ fieldManager: name }) },
+      name,
+    );
+    onAbort(
+      services.signal,
+      onAbort(cluster?.signal, () => this.#abandon(undefined)),
+    );
   }
 
   /** Where it serves health and metrics, once started. */
@@ -129,7 +135,11 @@ export class Manager implements ControllerContext, AsyncDisposable {
   readonly handleRequest = (request: IncomingMessage, response: ServerResponse): void => {
     const { liveChecks, readyChecks } = this.#options;
     const live = { leadership: () => !this.#failure, ...liveChecks };
-    const ready = { running: () => !!this.#started && !this.signal.aborted, caches: () => this.informers.hasSynced, ...readyChecks };
+    const ready = {
+      running: () => !!this.#started && !this.signal.aborted,
+      caches: () => this.informers.hasSynced,
+      ...readyChecks,
+    };
     void answerHealth({ live, ready, metrics: this.metrics }, request, response);
   };
 
@@ -137,15 +147,20 @@ export class Manager implements ControllerContext, AsyncDisposable {
     const { name, health, leaderElection, syncTimeoutMs = 120_000 } = this.#options;
     if (this.signal.aborted) throw new PinnaceError(`the manager "${name}" has stopped. Make another.`);
     if (health) {
-      this.#server = import('node:http').then(({ createServer }) => listen(createServer(this.handleRequest), health, 'health and metrics'));
+      this.#server = import('node:http').then(({ createServer }) =>
+        listen(createServer(this.handleRequest), health, 'health and metrics'),
+      );
       this.#healthPort = (await this.#server).port;
     }
     if (!(await endsWithin(syncTimeoutMs, this.informers.synced()))) {
-      const troubles = this.informers.unsynced.map(({ kind, failure }) => `${kind.kind}: ${messageOf(failure ?? 'no answer')}`);
+      const troubles = this.informers.unsynced.map(
+        ({ kind, failure }) => `${kind.kind}: ${messageOf(failure ?? 'no answer')}`,
+      );
       throw new PinnaceError(`the manager "${name}" could not list in ${syncTimeoutMs} ms: ${troubles.join('; ')}`);
     }
     if (!leaderElection) this.#beginWork();
-    else if (!this.signal.aborted) this.#leadership = this.#lead({ name, ...(leaderElection !== true && leaderElection) });
+    else if (!this.signal.aborted)
+      this.#leadership = this.#lead({ name, ...(leaderElection !== true && leaderElection) });
   }
 
   async #lead(election: ElectionOptions): Promise<Leadership | undefined> {
@@ -154,7 +169,6 @@ export class Manager implements ControllerContext, AsyncDisposable {
     // On a cluster in this process, `settled()` thus waits for an election that is won at once.
     const firstTry = this.pending.begin('leader election');
     try {
-
       const client = this.client.with({ onWrite: undefined });
       const leadership = await becomeLeader({ client, log: this.log, signal }, { ...election, onWait: firstTry });
       this.log.info('became the leader', { lease: election.name });
@@ -194,5 +208,7 @@ export class Manager implements ControllerContext, AsyncDisposable {
 
 async function endsWithin(ms: number, work: Promise<void>): Promise<boolean> {
   const over = new AbortController();
-  return Promise.race([work.then(() => true), delay(realClock, ms, over.signal).then(() => false)]).finally(() => over.abort());
+  return Promise.race([work.then(() => true), delay(realClock, ms, over.signal).then(() => false)]).finally(() =>
+    over.abort(),
+  );
 }

@@ -59,8 +59,13 @@ export class Metrics {
   }
 
   #series<I extends Instrument>(name: string, help: string, labels: Labels, fresh: I): I {
-    const { type, series } = getOrCreate(this.#families, validName(name), () => ({ type: fresh.type, help, series: new Map() }));
-    if (type !== fresh.type) throw new PinnaceError(`the metric "${name}" is a ${type}, and cannot also be a ${fresh.type}.`);
+    const { type, series } = getOrCreate(this.#families, validName(name), () => ({
+      type: fresh.type,
+      help,
+      series: new Map(),
+    }));
+    if (type !== fresh.type)
+      throw new PinnaceError(`the metric "${name}" is a ${type}, and cannot also be a ${fresh.type}.`);
     return getOrCreate<string, Instrument>(series, labelText(labels), () => fresh) as I;
   }
 }

@@ -11,7 +11,8 @@ export class QueueMeter {
   readonly #duration: Summary;
 
   constructor(metrics: Metrics, queuename: string, depth: () => number, signal: AbortSignal) {
-    const counter = (name: string, help: string): Counter => metrics.counter(`workqueue_${name}_total`, help, { queuename });
+    const counter = (name: string, help: string): Counter =>
+      metrics.counter(`workqueue_${name}_total`, help, { queuename });
     const succeeded = counter('reconcile_succ', 'Calls that threw nothing.');
     const retried = counter('requeue_rate_limit', 'Items that were added again with back-off.');
     this.#taken = counter('dequeue', 'Items that a worker took.');

@@ -60,14 +60,21 @@ export async function serveWebhooks(options: WebhookServerOptions, webhooks: Web
   });
   const loadIdentity = async (): Promise<void> => {
     try {
-      server.setSecureContext(typeof tls === 'string' ? { cert: await readFile(join(tls, 'tls.crt')), key: await readFile(join(tls, 'tls.key')) } : tls);
+      server.setSecureContext(
+        typeof tls === 'string'
+          ? { cert: await readFile(join(tls, 'tls.crt')), key: await readFile(join(tls, 'tls.key')) }
+          : tls,
+      );
     } catch (cause) {
       throw new PinnaceError(`cannot use the webhooks' certificate: ${messageOf(cause)}`, { cause });
     }
   };
   await loadIdentity();
   const listening = await listen(server, options, 'webhooks');
-  const rereads = setInterval(() => void loadIdentity().catch((error: unknown) => log.warn(messageOf(error))), rereadMs);
+  const rereads = setInterval(
+    () => void loadIdentity().catch((error: unknown) => log.warn(messageOf(error))),
+    rereadMs,
+  );
   server.once('close', () => clearInterval(rereads));
   return listening;
 }
@@ -94,7 +101,8 @@ async function answer(webhooks: Webhooks, incoming: IncomingMessage, response: S
 async function requestIn(incoming: IncomingMessage): Promise<AdmissionRequest | undefined> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of incoming as AsyncIterable<Buffer>) if ((size += chunk.length) <= largestReviewBytes) chunks.push(chunk);
+  for await (const chunk of incoming as AsyncIterable<Buffer>)
+    if ((size += chunk.length) <= largestReviewBytes) chunks.push(chunk);
   try {
     const { request } = parseJson(Buffer.concat(chunks).toString()) as { request?: AdmissionRequest };
     return request?.uid ? request : undefined;
@@ -107,7 +115,8 @@ async function requestIn(incoming: IncomingMessage): Promise<AdmissionRequest | 
 function patchBetween(before: unknown, after: unknown, path: string): object[] {
   if (equal(before, after)) return [];
   if (after === undefined) return [{ op: 'remove', path }];
-  if (!isObject(before) || !isObject(after)) return [{ op: before === undefined ? 'add' : 'replace', path, value: after }];
+  if (!isObject(before) || !isObject(after))
+    return [{ op: before === undefined ? 'add' : 'replace', path, value: after }];
   return [...new Set([...Object.keys(before), ...Object.keys(after)])].flatMap((key) =>
     patchBetween(getOwn(before, key), getOwn(after, key), `${path}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`),
   );
