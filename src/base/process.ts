@@ -15,7 +15,7 @@ export interface RunOptions {
 /** Runs a program to its end, with no shell, and gives its output. Any exit code but 0 is a PinnaceError. */
 export async function runProgram(command: readonly string[], { input, ...options }: RunOptions = {}): Promise<string> {
   const [program = '', ...args] = command;
-  const child = spawn(program, args, options);
+  const child = spawn(program, args, { ...options, windowsHide: true });
   // A program may end without reading its input.
   child.stdin.on('error', () => {}).end(input);
   const ended = new Promise<number | null>((resolve, reject) => child.once('close', resolve).once('error', reject));
@@ -38,7 +38,8 @@ export function oneLine(output: string): string {
 
 export function findProgram(name: string, searchPath = process.env.PATH ?? ''): string | undefined {
   const folders = searchPath.split(delimiter).filter(Boolean);
-  return folders.map((folder) => join(folder, name)).find(isExecutable);
+  const file = process.platform === 'win32' ? `${name}.exe` : name;
+  return folders.map((folder) => join(folder, file)).find(isExecutable);
 }
 
 function isExecutable(path: string): boolean {

@@ -2,29 +2,17 @@
 import { linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf, PinnaceError } from '../base/errors.ts';
+import { birthOf } from '../base/process-birth.ts';
 
 export interface Holder {
   readonly pid: number;
-  /** Tells the process from a later one with the same id, where the system shows it. */
+  /** Tells the process from a later one with the same id. */
   readonly birth?: string;
 }
 
 const lockPath = (directory: string): string => join(directory, 'lock');
 
-/** Undefined for a process that has ended. */
-function birthOf(pid: number): string | undefined {
-  try {
-    if (process.platform !== 'linux') return String(process.kill(pid, 0));
-    const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, 'utf8')
-      .replace(/^.*\) /s, '')
-      .split(' ');
-    return state === 'Z' ? undefined : fields[18];
-  } catch (error) {
-    return codeOf(error) === 'EPERM' ? 'true' : undefined;
-  }
-}
-
-export function isAlive({ pid, birth }: Holder): boolean {
+function isAlive({ pid, birth }: Holder): boolean {
   return Number.isInteger(pid) && pid > 0 && birth !== undefined && birthOf(pid) === birth;
 }
 

@@ -26,7 +26,8 @@ export async function userMapping(): Promise<UserMapping> {
 /** Removes a folder in which containers' users may own files. */
 export async function removeTree(path: string): Promise<void> {
   try {
-    await rm(path, { recursive: true, force: true });
+    // On Windows a file stays busy for a moment after the process that had it open has ended.
+    await rm(path, { recursive: true, force: true, maxRetries: process.platform === 'win32' ? 10 : 0 });
   } catch (error) {
     if (process.platform !== 'linux' || isRoot() || !['EACCES', 'EPERM'].includes(codeOf(error) ?? '')) throw error;
     await runProgram(['unshare', ...(await userMapping()).options, 'rm', '-rf', '--', path]);

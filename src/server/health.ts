@@ -11,7 +11,8 @@ const text = (content: string, type = 'text/plain; charset=utf-8'): Reply => ({
 
 function versionInfo(gitVersion: string): object {
   const [major, minor] = gitVersion.slice(1).split('.');
-  const platform = `${process.platform}/${process.arch === 'x64' ? 'amd64' : process.arch}`;
+  const system = process.platform === 'win32' ? 'windows' : process.platform;
+  const platform = `${system}/${process.arch === 'x64' ? 'amd64' : process.arch}`;
   const build = {
     gitCommit: '',
     gitTreeState: 'clean',
