@@ -3,6 +3,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
 import { ApiError } from '../api/errors.ts';
 import { messageOf, PinnaceError } from '../base/errors.ts';
+import type { ShareFlags } from './commands/share.ts';
 import type { UpFlags } from './commands/up.ts';
 import type { ClusterFlags } from './locate.ts';
 
@@ -36,6 +37,7 @@ clusterCommand('up', 'run a cluster until SIGINT or SIGTERM')
   .option('--controllers <list>', 'all, none, the names to run, or -name for those to leave out', 'all')
   .option('--disable <list>', 'leave out ingress, storage, metrics, machines or gateway', (text) => text.split(','))
   .option('--store <store>', 'sqlite or memory', 'sqlite')
+  .option('--tunnel <url>', 'publish the API through ssh://USER@HOST[:PORT], with a read-only kubeconfig')
   .option('--detach', 'run in the background, and return once it is ready')
   .action(async (_, command: Command) => (await import('./commands/up.ts')).up(command.optsWithGlobals<UpFlags>()));
 
@@ -50,6 +52,38 @@ clusterCommand('delete', 'stop a cluster and remove its data').action(async (fla
 clusterCommand('status', 'show whether a cluster runs, and where').action(async (flags: ClusterFlags) =>
   (await import('./commands/status.ts')).status(flags),
 );
+
+const share = clusterCommand(
+  'share',
+  'publish a running cluster through your SSH server, and write a kubeconfig for it',
+)
+  .argument('[url]', 'ssh://USER@HOST[:PORT], unless the cluster has a tunnel')
+  .option('--role <role>', 'the ClusterRole to grant', 'view')
+  .option('-n, --namespace <namespace>', 'grant it only here')
+  .option('--expires <duration>', 'how long the credential lasts', '24h')
+  .option('-o, --output <file>', 'where to write the kubeconfig (default: in the data directory)')
+  .action(async (url: string | undefined, flags: ShareFlags) =>
+    (await import('./commands/share.ts')).share(url, flags),
+  );
+
+share
+  .command('list')
+  .description('list the credentials that were shared')
+  .option('--json', 'print JSON')
+  .action(async (_, command: Command) => (await import('./commands/share.ts')).list(command.optsWithGlobals()));
+
+share
+  .command('revoke [name...]')
+  .description('refuse shared credentials, and end their connections')
+  .option('--all', 'every one')
+  .action(async (names: string[], _, command: Command) =>
+    (await import('./commands/share.ts')).revoke(names, command.optsWithGlobals()),
+  );
+
+share
+  .command('stop')
+  .description('close the tunnel')
+  .action(async (_, command: Command) => (await import('./commands/share.ts')).stop(command.optsWithGlobals()));
 
 const image = program.command('image').description('manage the images that all your runc clusters share');
 

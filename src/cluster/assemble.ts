@@ -22,6 +22,7 @@ import { type ClusterCredentials, issueServingIdentity, loadCredentials } from '
 import type { DataDirectory } from './data-directory.ts';
 import type { ClusterOptions } from './options.ts';
 import type { Teardown } from './teardown.ts';
+import { TunnelSlot } from './tunnel/slot.ts';
 
 export interface Site {
   readonly options: ClusterOptions;
@@ -58,7 +59,7 @@ type Assembled = Pick<
   | 'events'
   | 'handleRequest'
   | 'handleUpgrade'
->;
+> & { readonly tunnels: TunnelSlot };
 
 export async function assemble(site: Site): Promise<Assembled> {
   const { options, environment, directory, teardown } = site;
@@ -112,6 +113,8 @@ export async function assemble(site: Site): Promise<Assembled> {
   };
   const nodes = options.runtime === 'none' ? [] : await (await import('./nodes.ts')).startNodes(plane);
   const runtime = nodes[0]?.driver.info.name ?? 'none';
+  const tunnels = new TunnelSlot(plane, credentials);
+  if (options.tunnel !== undefined) await tunnels.open(options.tunnel);
 
   const url = `https://${host}:${listener.port}`;
   const kubeconfigPath = resolve(options.kubeconfig ?? directory.kubeconfig);
@@ -127,6 +130,7 @@ export async function assemble(site: Site): Promise<Assembled> {
     kubeconfigPath,
     runtime,
     client,
+    tunnels,
     nodes,
     informers: context.informers,
     events: new EventRecorder({ ...environment, client }, 'pinnace'),

@@ -5,6 +5,7 @@ import type { Driver } from '../node/driver.ts';
 import type { EventRecorder } from '../reconcile/event-recorder.ts';
 import type { Informers } from '../reconcile/informers.ts';
 import type { ClusterOptions } from './options.ts';
+import type { OpenTunnel, Tunnel } from './tunnel/tunnel.ts';
 
 /** A running cluster. */
 export interface Cluster extends AsyncDisposable {
@@ -40,6 +41,10 @@ export interface Cluster extends AsyncDisposable {
   /** Resolves when it has stopped, for whatever reason. */
   readonly stopped: Promise<void>;
   readonly clock: ClusterClock;
+  /** The public address, with a client for it, while a tunnel is open. */
+  readonly tunnel: OpenTunnel | undefined;
+  /** Publishes the API through `ssh://USER@HOST[:PORT]` or a tunnel of your own. A cluster has one at a time. */
+  openTunnel(tunnel: string | Tunnel): Promise<OpenTunnel>;
   /** Resolves when no request, controller or node has work left. Waiting for a timer is not work. */
   settled(): Promise<void>;
   /** Leaves no timer, socket, child process or mount. The data directory stays, unless it was a temporary one. */

@@ -6,6 +6,8 @@ import { pinnaceHome } from '../base/home.ts';
 import { lock } from './lock.ts';
 
 export const dataFormat = 1;
+/** What we, a file system or a file manager may put in a folder that is otherwise empty. */
+const harmlessFiles = ['log', 'kubeconfig', 'lost+found', '.DS_Store', 'desktop.ini'];
 
 /** What the last start noted, for the next one and for `pinnace status`. */
 export interface RunRecord {
@@ -50,6 +52,14 @@ export class DataDirectory {
     return join(this.path, 'static-pods');
   }
 
+  get control(): string {
+    return join(this.path, 'control.json');
+  }
+
+  get tunnelAddress(): string {
+    return join(this.path, 'tunnel.json');
+  }
+
   get exists(): boolean {
     return existsSync(this.#formatFile);
   }
@@ -60,6 +70,10 @@ export class DataDirectory {
 
   nodeDirectory(name: string): string {
     return join(this.path, 'nodes', name);
+  }
+
+  sharedKubeconfig(shareName: string): string {
+    return join(this.path, 'shares', `${shareName}.kubeconfig`);
   }
 
   /** Makes or checks the directory, and locks it. The result unlocks it. */
@@ -90,7 +104,7 @@ export class DataDirectory {
 
   #initialize(): void {
     // `pinnace delete` removes the whole directory, so it must hold nobody else's files.
-    const [foreign] = readdirSync(this.path).filter((name) => !['lost+found', 'log', 'kubeconfig'].includes(name));
+    const [foreign] = readdirSync(this.path).filter((name) => !harmlessFiles.includes(name));
     if (foreign)
       throw new PinnaceError(
         `${this.path} holds "${foreign}" but no file "format", so it is not a Pinnace data directory. Give a new or empty one.`,

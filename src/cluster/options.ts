@@ -4,6 +4,7 @@ import type { Log, LogLevel } from '../base/log.ts';
 import type { DriverFactory } from '../node/driver.ts';
 import type { SimulationRule } from '../node/drivers/simulated/behaviour.ts';
 import type { Backend } from '../store/backend.ts';
+import type { Tunnel } from './tunnel/tunnel.ts';
 
 export const runtimes = ['auto', 'runc', 'docker', 'simulated', 'none'] as const;
 export const additions = ['ingress', 'storage', 'metrics', 'machines', 'gateway'] as const;
@@ -32,6 +33,8 @@ export interface ClusterOptions {
   readonly store?: 'sqlite' | 'memory' | Backend;
   /** Wraps the backend, as to watch or to fail the writes of one resource. */
   readonly wrapStore?: (backend: Backend) => Backend;
+  /** Publishes the API through `ssh://USER@HOST[:PORT]`, or through a tunnel of your own. */
+  readonly tunnel?: string | Tunnel;
   /** A level for standard error, which is `error` if left out, or a log of your own. */
   readonly log?: LogLevel | Log;
   /** Stops the cluster. */

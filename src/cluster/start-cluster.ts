@@ -55,7 +55,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     const opened = store.catch(() => undefined);
     teardown.add(async () => (await opened)?.close());
     const { assemble } = await import('./assemble.ts');
-    const parts = await assemble({ options, environment, directory, store, teardown });
+    const { tunnels, ...parts } = await assemble({ options, environment, directory, store, teardown });
 
     teardown.add(onAbort(options.signal, () => void stop(options.signal?.reason)));
     const settled = (): Promise<void> => pending.settled();
@@ -70,6 +70,10 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
       stopped: new Promise((resolve) => onAbort(stopping.signal, () => queueMicrotask(() => resolve(teardown.run())))),
       signal: stopping.signal,
       clock: { now: () => clock.now(), advance },
+      get tunnel() {
+        return tunnels.current;
+      },
+      openTunnel: (tunnel) => tunnels.open(tunnel),
       settled,
       stop,
       [Symbol.asyncDispose]: stop,

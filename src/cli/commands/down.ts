@@ -1,12 +1,15 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PinnaceError } from '../../base/errors.ts';
+import { signalProcess } from '../../base/process.ts';
 import type { DataDirectory } from '../../cluster/data-directory.ts';
-import { holderOf, isAlive } from '../../cluster/lock.ts';
+import { holderOf } from '../../cluster/lock.ts';
 import { stopLeftovers } from '../../node/drivers/runc/leftovers.ts';
+import { giveOrder } from '../control.ts';
 import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
 
 const patienceMs = 60_000;
+const answerMs = 2000;
 
 export async function down(flags: ClusterFlags): Promise<void> {
   const directory = existingDirectoryOf(flags);
@@ -19,9 +22,15 @@ export async function down(flags: ClusterFlags): Promise<void> {
 export async function stopProcess(directory: DataDirectory): Promise<boolean> {
   const holder = holderOf(directory.path);
   if (!holder) return stopLeftovers(join(directory.path, 'nodes'));
-  process.kill(holder.pid, 'SIGTERM');
+  await giveOrder(directory, { is: 'stop' }, AbortSignal.timeout(answerMs)).catch((cause: unknown) => {
+    // It is still starting, or is a program that called startCluster. On Windows any signal kills it outright.
+    if (process.platform !== 'win32') return signalProcess(holder.pid, 'SIGTERM');
+    throw new PinnaceError(`process ${holder.pid} holds ${directory.path} but does not answer. End it yourself.`, {
+      cause,
+    });
+  });
   // The end of a process that is not our child gives no event.
-  for (const deadline = Date.now() + patienceMs; isAlive(holder) && holderOf(directory.path); await sleep(20)) {
+  for (const deadline = Date.now() + patienceMs; holderOf(directory.path)?.pid === holder.pid; await sleep(20)) {
     if (Date.now() > deadline)
       throw new PinnaceError(
         `process ${holder.pid} has not stopped after ${patienceMs / 1000} s. See ${directory.log}, or kill it.`,

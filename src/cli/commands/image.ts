@@ -8,6 +8,7 @@ import { pruneImages, removeImage, tagsOf, type Removal } from '../../node/image
 import { pullImage } from '../../node/images/pull.ts';
 import { ImageStore, type TransferOptions } from '../../node/images/store.ts';
 import { formatBytes, LayerDisplay } from '../progress.ts';
+import { formatTable } from '../table.ts';
 
 export async function load(archives: readonly string[]): Promise<void> {
   for (const archive of archives) {
@@ -30,9 +31,7 @@ export async function list({ json }: { json?: boolean }): Promise<void> {
     const [name = '<none>', ...others] = tagsOf(image).length > 0 ? tagsOf(image) : image.names;
     return [name, ...others].map((each) => [each, shortDigest(image.id), formatBytes(image.sizeBytes)] as const);
   });
-  const width = Math.max('NAME'.length, ...rows.map(([name]) => name.length));
-  for (const [name, id, size] of [['NAME', 'ID', 'SIZE'] as const, ...rows.sort(([a], [b]) => compareText(a, b))])
-    console.log(`${name.padEnd(width)}   ${id.padEnd(12)}   ${size}`);
+  console.log(formatTable([['NAME', 'ID', 'SIZE'], ...rows.sort(([a], [b]) => compareText(a, b))]));
 }
 
 export async function remove(names: readonly string[]): Promise<void> {

@@ -3,6 +3,7 @@ import { Node, Pod } from '../../api/generated/core-v1.ts';
 import { isPodReady } from '../../api/pods.ts';
 import { connect } from '../../client/connect.ts';
 import { holderOf } from '../../cluster/lock.ts';
+import { giveOrder } from '../control.ts';
 import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
 
 /** As for a system service. */
@@ -29,6 +30,9 @@ export async function status(flags: ClusterFlags): Promise<void> {
       ],
       ['Pods', `${pods.filter(isPodReady).length} of ${pods.length} ready`],
     );
+    // A program that called startCluster takes no orders.
+    const report = await giveOrder(directory, { is: 'describe' }).catch(() => undefined);
+    if (report?.tunnelUrl) lines.push(['Tunnel', report.tunnelUrl]);
   }
   for (const [label, value] of lines) console.log(`${`${label}:`.padEnd(12)}${value}`);
   if (!holder) process.exitCode = notRunningCode;

@@ -4,9 +4,11 @@ import { contextNameOf } from '../../cluster/admin-kubeconfig.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import type { ClusterOptions } from '../../cluster/options.ts';
 import { startCluster } from '../../cluster/start-cluster.ts';
+import { takeOrders } from '../control.ts';
 import { type ClusterFlags, directoryOf } from '../locate.ts';
 
 export interface UpFlags extends ClusterFlags, Omit<ClusterOptions, keyof ClusterFlags> {
+  readonly tunnel?: string;
   readonly detach?: boolean;
   readonly verbose: number;
 }
@@ -18,14 +20,16 @@ export async function up({ detach, verbose, ...flags }: UpFlags): Promise<void> 
   const log = createLog(verbose > 1 ? 'debug' : verbose ? 'info' : 'warn');
   const stopping = new AbortController();
   // A second signal finds no handler, and so ends the process at once.
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => stopping.abort());
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGBREAK']) process.once(signal, () => stopping.abort());
   process.on('unhandledRejection', (error) => log.error('a background task failed', { error }));
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
   const cluster = await startCluster({ ...flags, dataDir: directory.path, log, signal: stopping.signal });
   try {
+    await takeOrders(cluster, directory);
     if (!flags.kubeconfig) await (await import('../user-kubeconfig.ts')).addToUserKubeconfig(cluster.kubeconfigPath);
-    const greeting = greetingOf(cluster, flags.kubeconfig);
+    const shared = flags.tunnel ? [await (await import('./share.ts')).offer(directory)] : [];
+    const greeting = [greetingOf(cluster, flags.kubeconfig), ...shared].join('\n');
     if (detach) process.send?.(greeting, () => process.disconnect());
     else console.log(greeting);
     if (!cluster.signal.aborted) await once(cluster.signal, 'abort');

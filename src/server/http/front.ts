@@ -6,6 +6,7 @@ import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { apiError } from '../../api/errors.ts';
 import { authenticate, type Peer } from '../access/authenticate.ts';
+import type { User } from '../call.ts';
 import type { Reply } from '../exchange.ts';
 import { asApiError } from '../failure.ts';
 import type { Handler } from '../handler.ts';
@@ -18,6 +19,8 @@ import { type BeginResponse, respond } from './respond.ts';
 export interface Connection {
   readonly peer: Peer;
   inFlight: number;
+  /** Sees who sent each request, and throws to refuse it. */
+  screen?: (user: User) => void;
 }
 
 const maxWarningCharacters = 4096;
@@ -111,7 +114,9 @@ export class HttpFront {
     connection.inFlight++;
     const done = this.#server.pending.begin('a request');
     try {
-      return await this.#handle(request, await authenticate(this.#server, request.headers, connection.peer), warnings);
+      const user = await authenticate(this.#server, request.headers, connection.peer);
+      connection.screen?.(user);
+      return await this.#handle(request, user, warnings);
     } finally {
       done();
       this.#inFlight--;

@@ -3,9 +3,10 @@ import { createServer as createHttp1Server } from 'node:http';
 import { createServer as createHttp2Server } from 'node:http2';
 import type { AddressInfo, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { createServer as createTlsServer } from 'node:tls';
+import { createServer as createTlsServer, type SecureContextOptions } from 'node:tls';
 import type { KeyPairPem } from '../../base/certificates.ts';
 import { codeOf, messageOf, PinnaceError } from '../../base/errors.ts';
+import type { User } from '../call.ts';
 import type { HttpFront } from './front.ts';
 
 export interface ListenOptions {
@@ -15,12 +16,17 @@ export interface ListenOptions {
   readonly identity: KeyPairPem;
   /** The certificate that signs those of clients. */
   readonly clientAuthority: string;
+  /** Sees who sent each request on which connection, and throws to refuse it. */
+  readonly screen?: (user: User, socket: Duplex) => void;
 }
 
 export interface Listener {
   readonly port: number;
   /** Serves a connection that arrived some other way, as from a pod. TLS is still to come. */
   accept(socket: Duplex): void;
+  /** For the connections to come. */
+  setIdentity(identity: KeyPairPem): void;
+  closeConnections(): void;
   close(): Promise<void>;
 }
 
@@ -29,7 +35,7 @@ const windowBytes = 2 ** 20;
 /** TLS with HTTP/2 and HTTP/1.1. They are two servers, because Node's joint one puts a slow layer over HTTP/2. */
 export async function listen(
   front: HttpFront,
-  { host, port, identity, clientAuthority }: ListenOptions,
+  { host, port, identity, clientAuthority, screen }: ListenOptions,
 ): Promise<Listener> {
   const http1 = createHttp1Server({ requestTimeout: 0 }, (request, response) => front.onRequest(request, response));
   http1.on('upgrade', (request, socket, head) => front.onUpgrade(request, socket, head));
@@ -38,11 +44,14 @@ export async function listen(
     settings: { maxConcurrentStreams: 4096, initialWindowSize: windowBytes },
   });
 
+  const contextOf = ({ certificate, key }: KeyPairPem): SecureContextOptions => ({
+    cert: certificate,
+    key,
+    ca: clientAuthority,
+  });
   const tls = createTlsServer(
     {
-      cert: identity.certificate,
-      key: identity.key,
-      ca: clientAuthority,
+      ...contextOf(identity),
       requestCert: true,
       rejectUnauthorized: false,
       ALPNProtocols: ['h2', 'http/1.1'],
@@ -51,6 +60,7 @@ export async function listen(
     },
     (socket) => {
       const connection = front.connectionOf(socket);
+      if (screen) connection.screen = (user) => screen(user, socket);
       if (socket.alpnProtocol !== 'h2') return void http1.emit('connection', socket);
       http2.once('session', (session) => {
         session.setLocalWindowSize(4 * windowBytes);
@@ -61,6 +71,7 @@ export async function listen(
   );
   const sockets = new Set<Duplex>();
   tls.on('connection', (socket: Socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
+  const closeConnections = (): void => sockets.forEach((socket) => socket.destroy());
   tls.on('tlsClientError', (_, socket) => socket.destroy());
 
   try {
@@ -74,10 +85,12 @@ export async function listen(
   return {
     port: (tls.address() as AddressInfo).port,
     accept: (socket) => void tls.emit('connection', socket),
+    setIdentity: (next) => tls.setSecureContext(contextOf(next)),
+    closeConnections,
     async close() {
       const closed = new Promise((resolve) => tls.close(resolve));
       http1.close();
-      for (const socket of sockets) socket.destroy();
+      closeConnections();
       await closed;
     },
   };

@@ -1,0 +1,92 @@
+import { readFile, rm } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { messageOf, PinnaceError } from '../../base/errors.ts';
+import { writeFileAtomically } from '../../base/files.ts';
+import type { Client } from '../../client/client.ts';
+import { connect } from '../../client/connect.ts';
+import type { DataDirectory } from '../../cluster/data-directory.ts';
+import { createShare, listShares, revokeShare, sharedKubeconfig } from '../../cluster/tunnel/shares.ts';
+import type { ShareOptions } from '../../cluster/tunnel/tunnel.ts';
+import { giveOrder } from '../control.ts';
+import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
+import { formatTable } from '../table.ts';
+
+interface OfferFlags extends ShareOptions {
+  readonly output?: string;
+}
+
+export type ShareFlags = ClusterFlags & OfferFlags;
+
+const probeMs = 5000;
+
+export async function share(tunnel: string | undefined, flags: ShareFlags): Promise<void> {
+  console.log(await offer(existingDirectoryOf(flags), tunnel, flags));
+}
+
+/** Opens the tunnel if one is given, writes a kubeconfig with a new credential, and gives what to tell the user. */
+export async function offer(directory: DataDirectory, tunnel?: string, flags: OfferFlags = {}): Promise<string> {
+  const client = await adminOf(directory);
+  // First, so that a mistake in the flags publishes nothing.
+  const grant = await createShare(client, flags);
+  const { name, role, namespace, expiresAt } = grant.share;
+  try {
+    const { tunnelUrl } = await giveOrder(directory, tunnel ? { is: 'open-tunnel', url: tunnel } : { is: 'describe' });
+    if (!tunnelUrl) throw new PinnaceError('the cluster has no tunnel. Give one: pinnace share ssh://USER@HOST');
+    const path = resolve(flags.output ?? directory.sharedKubeconfig(name));
+    const authority = await readFile(directory.authorityCertificate, 'utf8');
+    await writeFileAtomically(path, sharedKubeconfig(grant, tunnelUrl, authority));
+    await warnIfUnreachable(path, tunnelUrl);
+    const scope = namespace ? `the namespace ${namespace}` : 'all namespaces';
+    return [
+      `Shared at ${tunnelUrl} as ${name}: role ${role} in ${scope}, until ${expiresAt}.`,
+      `Hand over: ${path}`,
+    ].join('\n');
+  } catch (error) {
+    await revokeShare(client, name);
+    throw error;
+  }
+}
+
+export async function list(flags: ClusterFlags & { readonly json?: boolean }): Promise<void> {
+  const shares = await listShares(await adminOf(existingDirectoryOf(flags)));
+  if (flags.json) return console.log(JSON.stringify(shares, undefined, 2));
+  const rows = shares.map(({ name, role, namespace = '(all)', expiresAt }) => [name, role, namespace, expiresAt]);
+  console.log(formatTable([['NAME', 'ROLE', 'NAMESPACE', 'EXPIRES'], ...rows]));
+}
+
+export async function revoke(
+  names: readonly string[],
+  flags: ClusterFlags & { readonly all?: boolean },
+): Promise<void> {
+  if (names.length === 0 && !flags.all) throw new PinnaceError('name the shares to revoke, or give --all.');
+  const directory = existingDirectoryOf(flags);
+  const client = await adminOf(directory);
+  for (const name of flags.all ? (await listShares(client)).map((each) => each.name) : names) {
+    await revokeShare(client, name);
+    await rm(directory.sharedKubeconfig(name), { force: true });
+    console.log(`Revoked ${name}.`);
+  }
+}
+
+export async function stop(flags: ClusterFlags): Promise<void> {
+  await giveOrder(existingDirectoryOf(flags), { is: 'close-tunnel' });
+  console.log('The cluster has no tunnel now. Shares that have not expired work again with the next one.');
+}
+
+async function adminOf(directory: DataDirectory): Promise<Client> {
+  // For its plain message when the cluster is not running.
+  await giveOrder(directory, { is: 'describe' });
+  return connect({ kubeconfig: directory.kubeconfig });
+}
+
+/** A server that may only listen on its loopback does so without a complaint. */
+async function warnIfUnreachable(kubeconfig: string, url: string): Promise<void> {
+  try {
+    const client = await connect({ kubeconfig });
+    await client.request({ method: 'GET', path: '/version', signal: AbortSignal.timeout(probeMs) });
+  } catch (error) {
+    console.error(
+      `warning: ${url} does not answer from here: ${messageOf(error)}. The SSH server needs "GatewayPorts clientspecified", and its firewall must let that port in.`,
+    );
+  }
+}

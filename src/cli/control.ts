@@ -1,0 +1,69 @@
+// How one command reaches the process of `pinnace up`. Windows has no signals to ask with, and a socket in the data
+// directory may have too long a path, so this is HTTP on loopback with a secret that only the directory's owner can read.
+import { randomUUID, timingSafeEqual } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, request } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import { onAbort } from '../base/environment.ts';
+import { messageOf, PinnaceError } from '../base/errors.ts';
+import { readJsonIfPresent, writeFileAtomically } from '../base/files.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import type { DataDirectory } from '../cluster/data-directory.ts';
+import { holderOf } from '../cluster/lock.ts';
+
+export type Order = { is: 'describe' } | { is: 'open-tunnel'; url: string } | { is: 'close-tunnel' } | { is: 'stop' };
+
+/** The state after an order. */
+export interface Report {
+  readonly tunnelUrl?: string;
+  readonly error?: string;
+}
+
+interface ControlRecord {
+  readonly pid: number;
+  readonly port: number;
+  readonly secret: string;
+}
+
+const host = '127.0.0.1';
+
+/** Until the cluster stops. */
+export async function takeOrders(cluster: Cluster, directory: DataDirectory): Promise<void> {
+  const secret = Buffer.from(randomUUID());
+  const server = createServer((incoming, response) => {
+    const shown = Buffer.from(incoming.headers.authorization ?? '');
+    if (shown.length !== secret.length || !timingSafeEqual(shown, secret)) return void response.writeHead(401).end();
+    void json(incoming)
+      .then((order) => carryOut(order as Order, cluster))
+      .catch((error: unknown): Report => ({ error: messageOf(error) }))
+      .then((report) => response.end(JSON.stringify(report)));
+  });
+  await once(server.listen(0, host), 'listening');
+  const { port } = server.address() as AddressInfo;
+  onAbort(cluster.signal, () => server.close());
+  const record: ControlRecord = { pid: process.pid, port, secret: secret.toString() };
+  await writeFileAtomically(directory.control, JSON.stringify(record));
+}
+
+async function carryOut(order: Order, cluster: Cluster): Promise<Report> {
+  if (order.is === 'open-tunnel') await cluster.openTunnel(order.url);
+  if (order.is === 'close-tunnel') await cluster.tunnel?.close();
+  if (order.is === 'stop') void cluster.stop();
+  return { tunnelUrl: cluster.tunnel?.url };
+}
+
+export async function giveOrder(directory: DataDirectory, order: Order, signal?: AbortSignal): Promise<Report> {
+  const record = await readJsonIfPresent<ControlRecord>(directory.control);
+  if (!record || record.pid !== holderOf(directory.path)?.pid)
+    throw new PinnaceError(`the cluster in ${directory.path} is not running. Start it with "pinnace up".`);
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const headers = { authorization: record.secret };
+    request({ host, port: record.port, method: 'POST', headers, agent: false, signal }, resolve)
+      .on('error', reject)
+      .end(JSON.stringify(order));
+  });
+  const report = (await json(response)) as Report;
+  if (report.error) throw new PinnaceError(report.error);
+  return report;
+}

@@ -1,0 +1,71 @@
+// A tunnel leads to a listener of its own, so that its certificate and its gate leave the local address as it is.
+import { isIPv6 } from 'node:net';
+import { readJsonIfPresent, writeFileAtomically } from '../../base/files.ts';
+import { connect } from '../../client/connect.ts';
+import { superuser } from '../../server/api-server.ts';
+import { listen } from '../../server/http/listener.ts';
+import { adminKubeconfig } from '../admin-kubeconfig.ts';
+import type { ControlPlane } from '../assemble.ts';
+import { type ClusterCredentials, issueServingIdentity } from '../credentials.ts';
+import { Teardown } from '../teardown.ts';
+import { Gate } from './gate.ts';
+import { createShare, listShares, revokeShare, sharedKubeconfig } from './shares.ts';
+import { sshTunnel } from './ssh.ts';
+import type { OpenTunnel, Tunnel, TunnelAddress } from './tunnel.ts';
+
+const host = '127.0.0.1';
+
+/** Aborts `closing` when the tunnel closes. */
+export async function publish(
+  { name, api, environment, directory }: ControlPlane,
+  credentials: ClusterCredentials,
+  wanted: string | Tunnel,
+  closing: AbortController,
+): Promise<OpenTunnel> {
+  const [{ log }, { signal }] = [environment, closing];
+  const authority = credentials.authority.certificate;
+  const local = api.clientFor(superuser('system:pinnace-tunnel'), 'pinnace');
+  const teardown = new Teardown(log);
+  const close = (): Promise<void> => {
+    closing.abort();
+    return teardown.run();
+  };
+
+  try {
+    const tunnel = typeof wanted === 'string' ? sshTunnel(wanted) : wanted;
+    const gate = new Gate(local, { ...environment, signal });
+    const listener = await listen(api.front, {
+      host,
+      port: 0,
+      identity: issueServingIdentity(credentials),
+      clientAuthority: authority,
+      screen: (user, socket) => gate.screen(user, socket),
+    });
+    teardown.add(() => listener.close());
+    const previous = await readJsonIfPresent<TunnelAddress>(directory.tunnelAddress).catch(() => undefined);
+    const link = await tunnel.open({ target: { host, port: listener.port }, previous, log, signal });
+    // The link closes before the listener, or it would lead to a port that any program may take.
+    teardown.add(() => link.close());
+    teardown.add(() => listener.closeConnections());
+    listener.setIdentity(issueServingIdentity(credentials, [link.host]));
+    await writeFileAtomically(directory.tunnelAddress, JSON.stringify({ host: link.host, port: link.port }));
+
+    const url = `https://${isIPv6(link.host) ? `[${link.host}]` : link.host}:${link.port}`;
+    const client = await connect({ kubeconfigText: adminKubeconfig(name, url, credentials) });
+    teardown.add(() => client.close());
+    return {
+      url,
+      client,
+      async share(options) {
+        const grant = await createShare(local, options);
+        return { ...grant.share, kubeconfig: sharedKubeconfig(grant, url, authority) };
+      },
+      shares: () => listShares(local),
+      revoke: (name) => revokeShare(local, name),
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
