@@ -1,14 +1,17 @@
 // Chooses the runtime, and starts the cluster's nodes and the provisioner of their storage.
 import { podCidr } from '../api/cluster-facts.ts';
+import { onAbort } from '../base/environment.ts';
 import { messageOf, PinnaceError } from '../base/errors.ts';
 import { ipv4ToNumber, numberToIpv4 } from '../base/ip.ts';
 import { ClusterFeed } from '../node/cluster-feed.ts';
 import type { DriverFactory } from '../node/driver.ts';
 import { simulatedDriver } from '../node/drivers/simulated/driver.ts';
+import type { JoinNetwork } from '../node/node-context.ts';
 import { type RunningNode, startNode } from '../node/node.ts';
 import { startProvisioner } from '../node/volumes/provisioner.ts';
 import type { ControlPlane } from './assemble.ts';
 import type { ClusterNode } from './cluster.ts';
+import { connectNodes } from './network.ts';
 
 /** Resolves once the nodes take pods. */
 export async function startNodes(plane: ControlPlane): Promise<ClusterNode[]> {
@@ -19,6 +22,10 @@ export async function startNodes(plane: ControlPlane): Promise<ClusterNode[]> {
   const driver = driverFor(plane);
   const nodes: RunningNode[] = [];
   teardown.add(() => Promise.all(nodes.map((node) => node.stop())));
+  // The network needs all nodes, and the pods of an earlier run wait for it.
+  let announceNetwork: (join?: JoinNetwork) => void = () => {};
+  const network = new Promise<JoinNetwork | undefined>((resolve) => (announceNetwork = resolve));
+  onAbort(context.signal, () => announceNetwork());
 
   // One after another, because a real node joins those before it.
   for (let index = 0; index < count; index++) {
@@ -28,12 +35,14 @@ export async function startNodes(plane: ControlPlane): Promise<ClusterNode[]> {
       name,
       driver,
       podCidr: podCidrOf(index, count),
+      joinNetwork: async (pod, ip) => (await network)?.(pod, ip),
       directory: directory.nodeDirectory(name),
       staticPodDirectory: index === 0 ? directory.staticPods : undefined,
     });
     nodes.push(node);
     connections.set(name, node.connection);
   }
+  announceNetwork(await connectNodes(plane, nodes));
   if (!disable.includes('storage')) {
     await startProvisioner(contextFor('pinnace-provisioner'), new Map(nodes.map((node) => [node.name, node.driver])));
   }

@@ -1,9 +1,12 @@
-import type { Node } from '../api/generated/core-v1.ts';
+import type { Node, Pod } from '../api/generated/core-v1.ts';
 import type { Shared } from '../api/kind.ts';
 import type { ControllerContext } from '../reconcile/context.ts';
 import type { EventRecorder } from '../reconcile/event-recorder.ts';
 import type { ClusterFeed } from './cluster-feed.ts';
 import type { Driver } from './driver.ts';
+
+/** Resolves when the network is ready for a pod with this new address. Its containers wait for that. */
+export type JoinNetwork = (pod: Shared<Pod>, ip: string) => Promise<void>;
 
 /** What the parts of one node share. Its signal aborts when the node stops. */
 export interface NodeContext extends ControllerContext {
@@ -12,6 +15,7 @@ export interface NodeContext extends ControllerContext {
   readonly events: EventRecorder;
   /** The text of the host's /etc/resolv.conf. */
   readonly hostResolvConf: string;
+  readonly joinNetwork?: JoinNetwork | undefined;
   /** Its Node, as last seen. */
   node(): Shared<Node>;
 }

@@ -10,7 +10,7 @@ import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { ClusterFeed } from './cluster-feed.ts';
 import { connectTo } from './connection.ts';
 import type { ContainerRecord, Driver, DriverFactory } from './driver.ts';
-import type { NodeContext } from './node-context.ts';
+import type { JoinNetwork, NodeContext } from './node-context.ts';
 import type { NodeIdentity } from './node-object.ts';
 import { PodSet } from './pods/pod-set.ts';
 import { isMirrorPod, StaticPods } from './pods/static-pods.ts';
@@ -26,10 +26,12 @@ export interface NodeOptions extends NodeIdentity {
   readonly staticPodDirectory?: string;
   /** Nodes that share a context should share one. */
   readonly feed?: ClusterFeed;
+  readonly joinNetwork?: JoinNetwork;
 }
 
 export interface RunningNode {
   readonly name: string;
+  readonly podCidr: string;
   readonly connection: NodeConnection;
   readonly driver: Driver;
   /** Stops the containers. The Node and its Pods stay in the API, and the next start takes them up. */
@@ -65,7 +67,7 @@ export async function startNode(shared: ControllerContext, options: NodeOptions)
     for (const archive of options.images ?? []) await driver.images.load(archive);
     agent = await startAgent({ ...context, driver, feed }, options);
     earlyExits.splice(0).forEach(onExit);
-    return { name, driver, connection: agent.connection, stop };
+    return { name, podCidr, driver, connection: agent.connection, stop };
   } catch (error) {
     await stop();
     throw error;
@@ -91,7 +93,13 @@ async function startAgent(
   ]);
   const nodes = informers.of(Node);
   const events = new EventRecorder(base, { component: 'kubelet', host: options.name });
-  const context: NodeContext = { ...base, events, hostResolvConf, node: () => nodes.get(options.name) ?? registered };
+  const context: NodeContext = {
+    ...base,
+    events,
+    hostResolvConf,
+    joinNetwork: options.joinNetwork,
+    node: () => nodes.get(options.name) ?? registered,
+  };
   events.normal(registered, 'Starting', 'Starting kubelet.');
 
   const refreshStatus = await keepRegistered(context, options);

@@ -28,6 +28,7 @@ async function createSandbox(context: PodContext): Promise<void> {
   state.sandbox = await driver.createSandbox(sandboxSpecOf(state.pod, hostResolvConf));
   // Init containers run again in a new sandbox. A simulated one is as good as the old.
   if (!driver.simulation) for (const slot of state.slots) slot.inSandbox = false;
+  if (driver.network) await context.joinNetwork?.(state.pod, state.sandbox.ip);
 }
 
 function unsupportedField({ spec }: Shared<Pod>): string | undefined {

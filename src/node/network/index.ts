@@ -1,0 +1,20 @@
+// The cluster's network, on any driver that gives its nodes one.
+import type { Duplex } from 'node:stream';
+import type { ControllerContext } from '../../reconcile/context.ts';
+import { Firewall } from './firewall.ts';
+import type { NetworkNode } from './network-node.ts';
+
+export interface NetworkOptions {
+  /** Pods reach the API and DNS at the first one's address. */
+  readonly nodes: readonly [NetworkNode, ...NetworkNode[]];
+  readonly api: { readonly port: number; readonly accept: (socket: Duplex) => void };
+}
+
+/** Resolves once pods can use it. It stops with the context's signal. */
+export async function startNetwork(context: ControllerContext, options: NetworkOptions): Promise<Firewall> {
+  const { nodes, api } = options;
+  const { network } = nodes[0];
+  const firewall = new Firewall(context, nodes, network.gatewayIp);
+  await Promise.all([network.listenTcp(api.port, api.accept), firewall.update()]);
+  return firewall;
+}
