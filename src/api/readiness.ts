@@ -2,6 +2,7 @@
 import { type Frozen, getOwn, isList, isObject } from '../base/json.ts';
 import { findCondition, isConditionTrue } from './conditions.ts';
 import type { DaemonSet, Deployment, ReplicaSet, StatefulSet } from './generated/apps-v1.ts';
+import type { Job } from './generated/batch-v1.ts';
 import type { PersistentVolumeClaim, Pod, Service } from './generated/core-v1.ts';
 import { type KubeObject, qualifiedName, type Shared, splitApiVersion } from './kind.ts';
 import { isPodReady } from './pods.ts';
@@ -22,7 +23,6 @@ interface Condition {
 
 /** What most kinds agree on. */
 type Conventional = Frozen<KubeObject> & {
-  readonly spec?: { readonly suspend?: boolean };
   readonly status?: { readonly observedGeneration?: number; readonly conditions?: readonly Condition[] };
 };
 
@@ -91,7 +91,9 @@ function shortOf(wanted: number, count: number | undefined, what: string): Readi
 }
 
 function surplus(wanted: number, count = 0): Readiness | undefined {
-  return count > wanted ? waiting(`${count - wanted} of ${count} replicas have yet to be replaced or stopped`) : undefined;
+  return count > wanted
+    ? waiting(`${count - wanted} of ${count} replicas have yet to be replaced or stopped`)
+    : undefined;
 }
 
 function deployment({ spec: { replicas = 1, paused }, status }: Shared<Deployment>): Readiness {
@@ -128,12 +130,12 @@ function replicaSet({ spec: { replicas = 1 }, status }: Shared<ReplicaSet>): Rea
   return shortOf(replicas, status.availableReplicas, 'available') ?? surplus(replicas, status.replicas) ?? ready;
 }
 
-function job({ spec, status }: Conventional): Readiness {
+function job({ spec, status }: Shared<Job>): Readiness {
   // FailureTarget comes first, while the pods are still being stopped.
-  const failure = status?.conditions?.find((each) => /^Fail(ed|ureTarget)$/.test(each.type) && each.status === 'True');
+  const failure = status.conditions?.find((each) => /^Fail(ed|ureTarget)$/.test(each.type) && each.status === 'True');
   if (failure) return failed([failure.reason, failure.message].filter(Boolean).join(': '));
-  if (isConditionTrue(status?.conditions, 'Complete')) return ready;
-  return waiting(spec?.suspend ? 'it is suspended' : 'it has not finished');
+  if (isConditionTrue(status.conditions, 'Complete')) return ready;
+  return waiting(spec.suspend ? 'it is suspended' : 'it has not finished');
 }
 
 function pod(object: Shared<Pod>): Readiness {

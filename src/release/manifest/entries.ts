@@ -84,7 +84,8 @@ function identityFaults({ apiVersion, kind, metadata }: JsonObject): [FieldPath,
     if (value === undefined || value === null || value === '') return [[path, `${path.join('.')} is missing`]];
     return typeof value === 'string' ? [] : [[path, `${path.join('.')} must be a string: put it in quotes`]];
   });
-  if (!isObject(annotations ?? {})) faults.push([['metadata', 'annotations'], 'metadata.annotations must be a mapping']);
+  if (!isObject(annotations ?? {}))
+    faults.push([['metadata', 'annotations'], 'metadata.annotations must be a mapping']);
   return faults;
 }
 

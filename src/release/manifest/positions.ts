@@ -48,7 +48,7 @@ function childrenOf(events: readonly Event[], parent: number): { label: Event | 
   const children = [];
   const isMapping = events[parent]?.type === EVENT_ID.MAPPING;
   const end = after(events, parent) - 1;
-  for (let at = parent + 1; at < end; ) {
+  for (let at = parent + 1; at < end;) {
     const node = isMapping ? after(events, at) : at;
     children.push({ label: events[at], node });
     at = after(events, node);
