@@ -4,7 +4,9 @@ import packageJson from '../../package.json' with { type: 'json' };
 import { ApiError } from '../api/errors.ts';
 import { messageOf, PinnaceError } from '../base/errors.ts';
 import type { ShareFlags } from './commands/share.ts';
+import type { TypesFlags } from './commands/types.ts';
 import type { UpFlags } from './commands/up.ts';
+import { collect } from './connection-flags.ts';
 import type { ClusterFlags } from './locate.ts';
 
 function wholeNumber(text: string): number {
@@ -113,6 +115,15 @@ image
   .description('remove the images that have no tag and no running container')
   .option('--all', 'also those that have a tag')
   .action(async (flags: { all?: boolean }) => (await import('./commands/image.ts')).prune(flags));
+
+program
+  .command('types [file...]')
+  .description('write TypeScript kinds for the CRDs in files or folders, or with none named, in the cluster')
+  .option('--group <group>', 'only this API group; may be repeated', collect)
+  .option('-o, --output <file>', 'write this file, in place of standard output')
+  .option('--kubeconfig <file>', 'the kubeconfig to use (default: $KUBECONFIG or ~/.kube/config)')
+  .option('--context <name>', 'its context to use')
+  .action(async (files: string[], flags: TypesFlags) => (await import('./commands/types.ts')).types(files, flags));
 
 program.parseAsync().catch((error: unknown) => {
   const isExpected = error instanceof PinnaceError || error instanceof ApiError;

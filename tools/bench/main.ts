@@ -8,9 +8,22 @@ import type { Benchmark } from './benchmark.ts';
 import * as controlPlane from './control-plane.ts';
 import { quantile } from './measure.ts';
 import { pods, simulated } from './nodes.ts';
+import { importTime, informer } from './toolkit.ts';
 
 const { start, idle, write, apply, watch, rollout, namespace } = controlPlane;
-const benchmarks: Record<string, Benchmark> = { start, idle, write, apply, watch, rollout, namespace, pods, simulated };
+const benchmarks: Record<string, Benchmark> = {
+  start,
+  idle,
+  write,
+  apply,
+  watch,
+  rollout,
+  namespace,
+  pods,
+  simulated,
+  import: importTime,
+  informer,
+};
 
 const { values: flags } = parseArgs({
   options: {
