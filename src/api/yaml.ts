@@ -1,5 +1,5 @@
 // YAML as Kubernetes reads it: `0644` is octal, `yes` and `on` are booleans, `<<` merges, and `12:30` and dates are text.
-import { boolYaml11Tag, CORE_SCHEMA, defineScalarTag, dump, loadAll, mergeTag, NOT_RESOLVED } from 'js-yaml';
+import { boolYaml11Tag, CORE_SCHEMA, defineScalarTag, dump, floatCoreTag, loadAll, mergeTag, NOT_RESOLVED } from 'js-yaml';
 import { integerOf } from '../base/json.ts';
 
 export const maxYamlAliases = 1000;
@@ -22,17 +22,24 @@ const integerTag = defineScalarTag('tag:yaml.org,2002:int', {
 });
 
 const schema = CORE_SCHEMA.withTags(boolYaml11Tag, mergeTag, integerTag);
+const textSchema = schema.withTags(
+  [boolYaml11Tag, integerTag, floatCoreTag].map(({ tagName }) =>
+    defineScalarTag(tagName, { resolve: (source) => source, identify: () => false }),
+  ),
+);
 
 export interface YamlOptions {
   /** For error messages. */
   readonly filename?: string;
   /** Refuses a key that a mapping has twice. Otherwise the last counts. */
   readonly uniqueKeys?: boolean;
+  /** Leaves numbers and booleans as the text that was written, so that `off`, `007` and `1.10` stay so. */
+  readonly asText?: boolean;
 }
 
 /** One value for each document, and null for an empty one. */
-export function parseYamlDocuments(text: string, { filename, uniqueKeys = false }: YamlOptions = {}): unknown[] {
-  const documents = loadAll(text, { schema, filename, json: !uniqueKeys, maxAliases: maxYamlAliases, maxDepth });
+export function parseYamlDocuments(text: string, { filename, uniqueKeys, asText }: YamlOptions = {}): unknown[] {
+  const documents = loadAll(text, { schema: asText ? textSchema : schema, filename, json: !uniqueKeys, maxAliases: maxYamlAliases, maxDepth });
   let budget = maxValues;
   const spend = (value: unknown, depth: number): void => {
     budget -= typeof value === 'string' ? 1 + value.length / 16 : 1;

@@ -38,5 +38,6 @@ test("pull secrets are read in both of Docker's formats", () => {
     wanted,
   );
   expect(credentialsIn(secret('.dockercfg', { 'example.test': { username: 'me', password: 'a:b' } }))).toEqual(wanted);
+  expect(credentialsIn(secret('.dockercfg', { 'example.test': { Username: 'me', Password: 'a:b' } }))).toEqual(wanted);
   expect(credentialsIn(secret('other', {}))).toEqual([]);
 });

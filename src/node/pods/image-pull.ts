@@ -63,8 +63,10 @@ async function pullCredentials(context: PodContext): Promise<RegistryCredential[
 export function credentialsIn(entries: Entries): RegistryCredential[] {
   const config = parsed(entries.get('.dockerconfigjson'));
   const auths = isObject(config) ? config.auths : parsed(entries.get('.dockercfg'));
-  return Object.entries(isObject(auths) ? auths : {}).flatMap(([registry, entry]) => {
-    if (!isObject(entry)) return [];
+  return Object.entries(isObject(auths) ? auths : {}).flatMap(([registry, fields]) => {
+    if (!isObject(fields)) return [];
+    // Go reads keys in any case, and some tools write `Username`.
+    const entry = Object.fromEntries(Object.entries(fields).map(([key, value]) => [key.toLowerCase(), value]));
     const pair = typeof entry.auth === 'string' ? Buffer.from(entry.auth, 'base64').toString() : '';
     const [, username = entry.username, password = entry.password] = /^([^:]*):(.*)$/s.exec(pair) ?? [];
     return typeof username === 'string' && typeof password === 'string' ? [{ registry, username, password }] : [];

@@ -1,0 +1,190 @@
+import { apiError } from '../api/errors.ts';
+import { Namespace, Node, Pod } from '../api/generated/core-v1.ts';
+import { StorageClass } from '../api/generated/storage-v1.ts';
+import type { Stored } from '../api/kind.ts';
+import { messageOf } from '../base/errors.ts';
+import type { CallOptions, Client } from '../client/client.ts';
+import { addressesOf, type ExposeParams, type ServiceInfo } from './application/frontend.ts';
+import * as lifecycle from './application/lifecycle.ts';
+import { precheck, type PrecheckParams, type ServiceParams } from './application/params.ts';
+import { bootstrap, type BootstrapParams, type BootstrapResult, controllerModelOf } from './controller.ts';
+import { ensureDefinitions } from './definitions.ts';
+import { type EnsureOptions, Model, type WaitOptions } from './model.ts';
+import { selectorOf } from './names.ts';
+import { adoptResources, destroyModel } from './namespace.ts';
+import { notificationsOf, type NotifyOptions } from './notifications.ts';
+import * as operators from './operator.ts';
+import type { PodSpec } from './pod-spec/types.ts';
+import type { Provider } from './provider.ts';
+import { cloudRegionOf } from './regions.ts';
+import { classByLabel, kubernetesStorage, type StorageProvider } from './storage.ts';
+import { readUnits, type Unit } from './units/read.ts';
+
+interface Settings {
+  readonly modelUuid: string | undefined;
+  readonly warn: (message: string) => void;
+}
+
+/** The applications of one model, which is a namespace. Whatever is absent fails with an ApiError of reason NotFound. */
+export class Broker {
+  readonly provider: Provider;
+  readonly model: string;
+  readonly #client: Client;
+  readonly #settings: Settings;
+
+  constructor(provider: Provider, client: Client, settings: Settings) {
+    this.provider = provider;
+    this.model = client.namespace;
+    this.#client = client;
+    this.#settings = settings;
+  }
+
+  async namespaces(options?: CallOptions): Promise<string[]> {
+    return (await this.#call(options).list(Namespace)).map(({ metadata }) => metadata.name);
+  }
+
+  /** The model's own, unless another is named. */
+  getNamespace(name = '', options?: CallOptions): Promise<Stored<Namespace>> {
+    return this.#client.get(Namespace, name || this.model, options);
+  }
+
+  ensureNamespace(options?: CallOptions): Promise<void> {
+    return this.#call(options).ensureNamespace();
+  }
+
+  watchNamespace(options?: NotifyOptions): AsyncGenerator<void, void> {
+    return notificationsOf(this.#client, Namespace, { fieldSelector: `metadata.name=${this.model}` }, options);
+  }
+
+  /** Deletes the namespace with all that is in it, and the model's storage classes and definitions. It waits for that. */
+  destroy(options?: WaitOptions): Promise<void> {
+    return destroyModel(this.#call(options));
+  }
+
+  /** Makes the application be as described, without waiting for its units. With 0 units it only scales down what exists. */
+  async ensureService(application: string, params: ServiceParams, options?: EnsureOptions): Promise<void> {
+    try {
+      await lifecycle.ensureApplication(this.#call(options), application, params);
+    } catch (error) {
+      await params.onStatus?.(application, 'error', messageOf(error));
+      throw error;
+    }
+  }
+
+  /** Changes the number of units alone, and so needs no spec. */
+  scaleService(application: string, units: number, options?: CallOptions): Promise<void> {
+    return lifecycle.scaleApplication(this.#call(options), application, units);
+  }
+
+  /** Resolves when every unit is of the current spec and ready. A timeout names what troubles them. */
+  async waitForService(application: string, options?: WaitOptions): Promise<void> {
+    const model = this.#call(options);
+    await model.untilReady(await lifecycle.requiredWorkloadsOf(model, application));
+  }
+
+  applications(options?: CallOptions): Promise<lifecycle.ApplicationInfo[]> {
+    return lifecycle.listApplications(this.#call(options));
+  }
+
+  async service(application: string, options?: CallOptions): Promise<ServiceInfo> {
+    const service = await lifecycle.requiredServiceOf(this.#call(options), application);
+    return { id: service.metadata.uid, addresses: addressesOf(service) };
+  }
+
+  /** Resolves when nothing is left of the application but retained volumes and its operator. */
+  deleteService(application: string, options?: WaitOptions): Promise<void> {
+    return lifecycle.deleteApplication(this.#call(options), application);
+  }
+
+  exposeService(application: string, params: ExposeParams, options?: CallOptions): Promise<void> {
+    return lifecycle.expose(this.#call(options), application, params);
+  }
+
+  unexposeService(application: string, options?: WaitOptions): Promise<void> {
+    return lifecycle.unexpose(this.#call(options), application);
+  }
+
+  /** Resolves when the spec's kinds are served. */
+  ensureCustomResourceDefinition(application: string, podSpec: PodSpec, options?: WaitOptions): Promise<void> {
+    return ensureDefinitions(this.#call(options), application, podSpec);
+  }
+
+  units(application: string, options?: CallOptions): Promise<Unit[]> {
+    return readUnits(this.#call(options), application);
+  }
+
+  /**
+   * Notifies once to begin with, and then after changes, until the loop is left or the signal aborts.
+   *
+   * @example
+   * for await (const _ of broker.watchUnits('web')) console.log(await broker.units('web'));
+   */
+  watchUnits(application: string, options?: NotifyOptions): AsyncGenerator<void, void> {
+    return notificationsOf(this.#client, Pod, { labelSelector: selectorOf('application', application) }, options);
+  }
+
+  ensureOperator(application: string, agentPath: string, config: operators.OperatorConfig, options?: CallOptions): Promise<void> {
+    return operators.ensureOperator(this.#call(options), application, agentPath, config);
+  }
+
+  async operatorExists(application: string, options?: CallOptions): Promise<boolean> {
+    return (await operators.findOperatorSet(this.#call(options), application)) !== undefined;
+  }
+
+  operator(application: string, options?: CallOptions): Promise<operators.Operator> {
+    return operators.readOperator(this.#call(options), application);
+  }
+
+  deleteOperator(application: string, options?: WaitOptions): Promise<void> {
+    return operators.deleteOperator(this.#call(options), application);
+  }
+
+  watchOperator(application: string, options?: NotifyOptions): AsyncGenerator<void, void> {
+    return notificationsOf(this.#client, Pod, { labelSelector: selectorOf('operator', application) }, options);
+  }
+
+  /** A class whose label `juju-storage` is one of these, or else the cluster's default class. */
+  async getStorageClassName(labels: readonly string[] = [], options?: CallOptions): Promise<string> {
+    const found = classByLabel(await this.#call(options).list(StorageClass), this.model, labels);
+    if (!found) throw apiError('NotFound', `no storage class has any of the labels [${labels.join(', ')}], and none is the default`);
+    return found.metadata.name;
+  }
+
+  storageProviderTypes(): string[] {
+    return [kubernetesStorage.type];
+  }
+
+  storageProvider(type: string): StorageProvider {
+    if (type !== kubernetesStorage.type) throw apiError('NotFound', `storage provider "${type}" not found`);
+    return kubernetesStorage;
+  }
+
+  /** As `gce/europe-west1`, for each cloud and region that has a node. */
+  async listHostCloudRegions(options?: CallOptions): Promise<Set<string>> {
+    const nodes = await this.#call(options).list(Node);
+    return new Set(nodes.flatMap(({ metadata }) => cloudRegionOf(metadata.labels) ?? []));
+  }
+
+  /** Throws if units could not be placed so. It asks no cluster. */
+  precheckInstance(params: PrecheckParams): void {
+    precheck(params);
+  }
+
+  /** Marks the model's objects as another controller's. */
+  adoptResources(controllerUuid: string, options?: CallOptions): Promise<void> {
+    return adoptResources(this.#call(options), this.#settings.modelUuid, controllerUuid);
+  }
+
+  /** Runs a controller in the namespace `controller-NAME`, and waits until it is ready. */
+  async bootstrap(params: BootstrapParams, options?: WaitOptions): Promise<BootstrapResult> {
+    return bootstrap(this.#call(options, controllerModelOf(params.name)), params);
+  }
+
+  async destroyController(name: string, options?: WaitOptions): Promise<void> {
+    await destroyModel(this.#call(options, controllerModelOf(name)));
+  }
+
+  #call(options: WaitOptions & EnsureOptions = {}, namespace = this.model): Model {
+    return new Model(this.#client.with({ namespace }), this.#settings.warn, options);
+  }
+}

@@ -1,0 +1,13 @@
+// pinnace/broker: applications, their units and their operators, on any cluster.
+export { ApiError } from '../api/errors.ts';
+export { ManifestError } from '../release/manifest/problems.ts';
+export type { Address, ExposeParams, ServiceInfo } from './application/frontend.ts';
+export type { ApplicationInfo } from './application/lifecycle.ts';
+export type { ApplicationConfig, Constraints, DeviceParams, FilesystemParams, ServiceParams } from './application/params.ts';
+export type { Broker } from './broker.ts';
+export type { BootstrapParams, BootstrapResult } from './controller.ts';
+export type { Operator, OperatorConfig } from './operator.ts';
+export { parsePodSpec } from './pod-spec/parse.ts';
+export type { ContainerSpec, PodSpec } from './pod-spec/types.ts';
+export { open, type OpenOptions, type Provider, provider } from './provider.ts';
+export type { FilesystemInfo, Unit, VolumeInfo } from './units/read.ts';
