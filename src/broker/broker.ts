@@ -10,7 +10,7 @@ import { precheck, type PrecheckParams, type ServiceParams } from './application
 import { bootstrap, type BootstrapParams, type BootstrapResult, controllerModelOf } from './controller.ts';
 import { ensureDefinitions } from './definitions.ts';
 import { type EnsureOptions, Model, type WaitOptions } from './model.ts';
-import { selectorOf } from './names.ts';
+import { labels, selectorOf } from './names.ts';
 import { adoptResources, destroyModel } from './namespace.ts';
 import { notificationsOf, type NotifyOptions } from './notifications.ts';
 import * as operators from './operator.ts';
@@ -115,12 +115,14 @@ export class Broker {
 
   /**
    * Notifies once to begin with, and then after changes, until the loop is left or the signal aborts.
+   * Without a name it watches every application.
    *
    * @example
    * for await (const _ of broker.watchUnits('web')) console.log(await broker.units('web'));
    */
-  watchUnits(application: string, options?: NotifyOptions): AsyncGenerator<void, void> {
-    return notificationsOf(this.#client, Pod, { labelSelector: selectorOf('application', application) }, options);
+  watchUnits(application?: string, options?: NotifyOptions): AsyncGenerator<void, void> {
+    const labelSelector = application === undefined ? labels.application : selectorOf('application', application);
+    return notificationsOf(this.#client, Pod, { labelSelector }, options);
   }
 
   ensureOperator(application: string, agentPath: string, config: operators.OperatorConfig, options?: CallOptions): Promise<void> {
@@ -144,9 +146,9 @@ export class Broker {
   }
 
   /** A class whose label `juju-storage` is one of these, or else the cluster's default class. */
-  async getStorageClassName(labels: readonly string[] = [], options?: CallOptions): Promise<string> {
-    const found = classByLabel(await this.#call(options).list(StorageClass), this.model, labels);
-    if (!found) throw apiError('NotFound', `no storage class has any of the labels [${labels.join(', ')}], and none is the default`);
+  async getStorageClassName(values: readonly string[] = [], options?: CallOptions): Promise<string> {
+    const found = classByLabel(await this.#call(options).list(StorageClass), this.model, values);
+    if (!found) throw apiError('NotFound', `no storage class has any of the labels [${values.join(', ')}], and none is the default`);
     return found.metadata.name;
   }
 

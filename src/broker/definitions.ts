@@ -24,7 +24,7 @@ export async function ensureDefinitions(model: Model, application: string, podSp
     if (spec) wanted.push(CustomResourceDefinition.of({ metadata: { name, labels }, spec }));
   }
   // With a manager of its own, no application takes another's label away.
-  await model.ensureAll(wanted, { fieldManager: `${model.name}/${application}` });
+  await model.ensureAll(wanted, `${model.name}/${application}`);
   await model.untilReady(wanted);
 }
 

@@ -1,6 +1,7 @@
 // pinnace/broker: applications, their units and their operators, on any cluster.
 export { ApiError } from '../api/errors.ts';
 export { ManifestError } from '../release/manifest/problems.ts';
+export { WaitError } from '../release/wait/wait-error.ts';
 export type { Address, ExposeParams, ServiceInfo } from './application/frontend.ts';
 export type { ApplicationInfo } from './application/lifecycle.ts';
 export type { ApplicationConfig, Constraints, DeviceParams, FilesystemParams, ServiceParams } from './application/params.ts';

@@ -37,15 +37,22 @@ export async function ensureApplication(model: Model, name: string, params: Serv
   const statefulSet = workloads.find((workload) => workload.kind === 'StatefulSet');
   const claims = claimTemplatesFor(storage.map(({ claim }) => claim), statefulSet, model.warn);
   const newClasses = new Map(storage.flatMap(({ newClass }) => (newClass ? [[newClass.metadata.name, newClass]] : [])));
+  const secrets = pullSecretsOf(application);
   const service = serviceOf(application);
   const wanted: KubeObject[] = [
     ...newClasses.values(),
-    ...pullSecretsOf(application),
+    ...secrets,
     ...fileSetsOf(application),
     workloadOf(application, claims, statefulSet),
     ...(service ? [service] : []),
   ];
-  await model.ensureAll(wanted);
+  try {
+    await model.ensureAll(wanted);
+  } catch (error) {
+    // A password must not stay where nothing uses it. The first failure is the one to tell.
+    await model.delete(leftOver(secrets, companions)).catch(() => {});
+    throw error;
+  }
   await model.delete(leftOver([...workloads, ...companions], wanted));
 }
 

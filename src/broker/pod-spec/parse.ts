@@ -1,6 +1,7 @@
 import { definitionSchema } from '../../api/schema.ts';
 import { parseYaml } from '../../api/yaml.ts';
 import { type Document, parseDocuments, problemAt } from '../../release/manifest/documents.ts';
+import type { FieldPath } from '../../release/manifest/positions.ts';
 import { describePlace, ManifestError, type Problem, throwIfAny } from '../../release/manifest/problems.ts';
 import { Field, type Findings } from './field.ts';
 import {
@@ -39,11 +40,11 @@ export function parsePodSpec(text: string, options: ParseOptions = {}): PodSpec 
   const problems: Problem[] = [];
   let count = 0;
   // Finding a line parses the text again.
-  const locate: typeof problemAt = (_, path, message) =>
+  const locate = (path: FieldPath, message: string): Problem =>
     ++count > mostLocated ? { source: filename, message } : problemAt(document, path, message);
   const findings: Findings = {
-    problem: (path, message) => problems.push(locate(document, path, message)),
-    warning: (path, message) => onWarning(`${describePlace(locate(document, path, message))}: ${message}`),
+    problem: (path, message) => problems.push(locate(path, message)),
+    warning: (path, message) => onWarning(`${describePlace(locate(path, message))}: ${message}`),
   };
   const spec = readPod(new Field({ typed: document.value, written: parseYaml(document.text, { asText: true }) }, findings));
   for (const [path, message] of faultsOf(spec)) findings.problem(path, message);

@@ -1,0 +1,134 @@
+import { ignoring } from '../../api/errors.ts';
+import { millisOf, parseQuantity, unitsOf } from '../../api/quantity.ts';
+import { PinnaceError } from '../../base/errors.ts';
+import type { ApplicationConfig, FilesystemParams, ServiceParams } from '../../broker/application/params.ts';
+import type { Broker } from '../../broker/broker.ts';
+import { parsePodSpec } from '../../broker/pod-spec/parse.ts';
+import type { PodSpec } from '../../broker/pod-spec/types.ts';
+import { open } from '../../broker/provider.ts';
+import { readSources } from '../../release/manifest/sources.ts';
+import type { ConnectionFlags } from '../connection-flags.ts';
+
+interface WaitFlags extends ConnectionFlags {
+  readonly wait?: boolean;
+  readonly timeout: number;
+}
+
+interface ScaleFlags extends WaitFlags {
+  readonly units?: number;
+}
+
+interface DeployFlags extends ScaleFlags {
+  readonly spec: string;
+  readonly storage?: readonly string[];
+  readonly storageClass?: string;
+  readonly serviceType?: ApplicationConfig['kubernetes-service-type'];
+  readonly memory?: string;
+  readonly cpu?: string;
+  readonly placement?: string;
+}
+
+interface ExposeFlags extends ConnectionFlags {
+  readonly hostname: string;
+  readonly path: string;
+  readonly ingressClass?: string;
+}
+
+export function openBroker({ kubeconfig, context, namespace }: ConnectionFlags): Promise<Broker> {
+  return open({ kubeconfig, context, model: namespace, onWarning });
+}
+
+export async function deploy(name: string, flags: DeployFlags): Promise<void> {
+  if (flags.units === 0) throw new PinnaceError(`cannot deploy 0 units: use "pinnace app scale ${name} 0"`);
+  const [podSpec, settings] = [await readSpec(flags.spec), settingsOf(flags)];
+  const broker = await openBroker(flags);
+  const existing = (await broker.applications()).find((application) => application.name === name);
+  const params = { ...settings, podSpec, units: flags.units ?? (existing?.units || 1) };
+  // One who is confined to a namespace may not look at it.
+  await broker.ensureNamespace().catch(ignoring('Forbidden'));
+  if (podSpec.customResourceDefinitions?.length) {
+    await broker.ensureService(name, params, { dryRun: true });
+    await broker.ensureCustomResourceDefinition(name, podSpec, { timeout: flags.timeout });
+  }
+  await broker.ensureService(name, params);
+  console.log(`Deployed ${name} to ${broker.model} with ${countOf(params.units)}.`);
+  await waitIfAsked(broker, name, flags);
+}
+
+export async function scale(name: string, flags: ScaleFlags): Promise<void> {
+  if (flags.units === undefined) throw new PinnaceError(`say how many units: "pinnace app scale ${name} 3"`);
+  const broker = await openBroker(flags);
+  await broker.scaleService(name, flags.units);
+  console.log(`Scaled ${name} to ${countOf(flags.units)}.`);
+  await waitIfAsked(broker, name, flags);
+}
+
+export async function expose(name: string, flags: ExposeFlags): Promise<void> {
+  const config = {
+    'juju-external-hostname': flags.hostname,
+    'juju-application-path': flags.path,
+    'kubernetes-ingress-class': flags.ingressClass,
+  };
+  await (await openBroker(flags)).exposeService(name, { config });
+  console.log(`Exposed ${name} at ${flags.hostname}.`);
+}
+
+export async function unexpose(name: string, flags: ConnectionFlags): Promise<void> {
+  await (await openBroker(flags)).unexposeService(name);
+  console.log(`${name} is not exposed.`);
+}
+
+/** It runs also for a name that has no workload, to finish a removal that was cut short. */
+export async function remove(name: string, flags: WaitFlags): Promise<void> {
+  const broker = await openBroker(flags);
+  const existed = (await broker.applications()).some((application) => application.name === name);
+  await broker.deleteService(name, { timeout: flags.timeout });
+  console.log(existed ? `Removed ${name}.` : `There is no application "${name}" in ${broker.model}.`);
+}
+
+function onWarning(message: string): void {
+  console.warn(`Warning: ${message}`);
+}
+
+async function readSpec(path: string): Promise<PodSpec> {
+  const [source, another] = await readSources([path]);
+  if (!source || another) throw new PinnaceError(`${path} is a folder of several files: give --spec one of them`);
+  return parsePodSpec(source.text, { filename: source.name, onWarning });
+}
+
+function settingsOf({ storage = [], storageClass, serviceType, memory, cpu, placement }: DeployFlags): Omit<ServiceParams, 'units'> {
+  if (cpu && !parseQuantity(cpu)) throw new PinnaceError(`invalid amount "${cpu}" for --cpu: write it as 500m or 2`);
+  return {
+    placement,
+    config: { 'kubernetes-service-type': serviceType },
+    constraints: { mem: memory ? mebibytesOf(memory) : undefined, 'cpu-power': millisOf(cpu) },
+    filesystems: storage.map((text) => filesystemOf(text, storageClass)),
+  };
+}
+
+function filesystemOf(text: string, storageClass: string | undefined): FilesystemParams {
+  const [, storageName, size, path] = /^([^=]+)=([^:]+)(?::(\/.*))?$/.exec(text) ?? [];
+  if (!storageName || !size) throw new PinnaceError(`invalid storage "${text}": write it as data=1Gi or data=1Gi:/srv`);
+  const attributes = storageClass ? { 'storage-class': storageClass } : undefined;
+  return { storageName, size: mebibytesOf(size), attachment: { path }, attributes };
+}
+
+/** A bare number is refused: it is bytes to Kubernetes and MiB to Juju. */
+function mebibytesOf(size: string): number {
+  if (!/^[\d.]+[MGTP]i?$/.test(size) || !parseQuantity(size))
+    throw new PinnaceError(`invalid size "${size}": write it with a unit, as 512Mi or 2Gi`);
+  return Math.ceil(unitsOf(size) / 2 ** 20);
+}
+
+async function waitIfAsked(broker: Broker, name: string, { wait, timeout }: WaitFlags): Promise<void> {
+  if (!wait) return;
+  await broker.waitForService(name, {
+    timeout,
+    onProgress: ({ state, message }) => state === 'waiting' && console.error(`Waiting: ${message}`),
+  });
+  console.log(`${name} is ready.`);
+}
+
+function countOf(units: number): string {
+  return units === 1 ? '1 unit' : `${units} units`;
+}
