@@ -8,7 +8,12 @@ const shared = { platform: 'node', external: ['libsql', '@lydell/node-pty'], tra
 export default defineConfig([
   {
     ...shared,
-    input: { index: 'src/cluster/index.ts', client: 'src/client/index.ts', reconcile: 'src/reconcile/index.ts' },
+    input: {
+      index: 'src/cluster/index.ts',
+      broker: 'src/broker/index.ts',
+      client: 'src/client/index.ts',
+      reconcile: 'src/reconcile/index.ts',
+    },
     plugins: [jsonText, descriptions],
     output: { dir: 'dist', cleanDir: true, chunkFileNames: 'chunks/[name]-[hash].js', comments: { jsdoc: false } },
   },

@@ -1,5 +1,14 @@
 // YAML as Kubernetes reads it: `0644` is octal, `yes` and `on` are booleans, `<<` merges, and `12:30` and dates are text.
-import { boolYaml11Tag, CORE_SCHEMA, defineScalarTag, dump, floatCoreTag, loadAll, mergeTag, NOT_RESOLVED } from 'js-yaml';
+import {
+  boolYaml11Tag,
+  CORE_SCHEMA,
+  defineScalarTag,
+  dump,
+  floatCoreTag,
+  loadAll,
+  mergeTag,
+  NOT_RESOLVED,
+} from 'js-yaml';
 import { integerOf } from '../base/json.ts';
 
 export const maxYamlAliases = 1000;
@@ -39,7 +48,13 @@ export interface YamlOptions {
 
 /** One value for each document, and null for an empty one. */
 export function parseYamlDocuments(text: string, { filename, uniqueKeys, asText }: YamlOptions = {}): unknown[] {
-  const documents = loadAll(text, { schema: asText ? textSchema : schema, filename, json: !uniqueKeys, maxAliases: maxYamlAliases, maxDepth });
+  const documents = loadAll(text, {
+    schema: asText ? textSchema : schema,
+    filename,
+    json: !uniqueKeys,
+    maxAliases: maxYamlAliases,
+    maxDepth,
+  });
   let budget = maxValues;
   const spend = (value: unknown, depth: number): void => {
     budget -= typeof value === 'string' ? 1 + value.length / 16 : 1;

@@ -125,7 +125,12 @@ export class Broker {
     return notificationsOf(this.#client, Pod, { labelSelector }, options);
   }
 
-  ensureOperator(application: string, agentPath: string, config: operators.OperatorConfig, options?: CallOptions): Promise<void> {
+  ensureOperator(
+    application: string,
+    agentPath: string,
+    config: operators.OperatorConfig,
+    options?: CallOptions,
+  ): Promise<void> {
     return operators.ensureOperator(this.#call(options), application, agentPath, config);
   }
 
@@ -148,7 +153,11 @@ export class Broker {
   /** A class whose label `juju-storage` is one of these, or else the cluster's default class. */
   async getStorageClassName(values: readonly string[] = [], options?: CallOptions): Promise<string> {
     const found = classByLabel(await this.#call(options).list(StorageClass), this.model, values);
-    if (!found) throw apiError('NotFound', `no storage class has any of the labels [${values.join(', ')}], and none is the default`);
+    if (!found)
+      throw apiError(
+        'NotFound',
+        `no storage class has any of the labels [${values.join(', ')}], and none is the default`,
+      );
     return found.metadata.name;
   }
 

@@ -67,7 +67,9 @@ type Spec = CustomResourceDefinition['spec'];
 function specOf({ kind, group, version, scope, validation }: DefinitionSpec, earlier: Spec | undefined): Spec {
   const openAPIV3Schema = structural({ type: 'object', properties: validation?.properties });
   const current = { name: version, served: true, storage: true, schema: { openAPIV3Schema } };
-  const versions = (earlier?.versions ?? []).map((each) => (each.name === version ? current : { ...each, storage: false }));
+  const versions = (earlier?.versions ?? []).map((each) =>
+    each.name === version ? current : { ...each, storage: false },
+  );
   return {
     group,
     scope,
@@ -82,7 +84,16 @@ function structural(schema: JSONSchemaProps): JSONSchemaProps {
   const type = schema.type ?? (properties ? 'object' : items ? 'array' : undefined);
   if (type === 'array') return { ...schema, type, items: structural(isObject(items) ? items : {}) };
   if (schema['x-kubernetes-int-or-string'] || (type && type !== 'object')) return schema;
-  if (isObject(additionalProperties)) return { ...schema, type: 'object', additionalProperties: structural(additionalProperties) };
-  const fields = Object.entries(properties ?? {}).map(([name, field]): [string, JSONSchemaProps] => [name, structural(field)]);
-  return { ...schema, type, properties: properties && Object.fromEntries(fields), 'x-kubernetes-preserve-unknown-fields': true };
+  if (isObject(additionalProperties))
+    return { ...schema, type: 'object', additionalProperties: structural(additionalProperties) };
+  const fields = Object.entries(properties ?? {}).map(([name, field]): [string, JSONSchemaProps] => [
+    name,
+    structural(field),
+  ]);
+  return {
+    ...schema,
+    type,
+    properties: properties && Object.fromEntries(fields),
+    'x-kubernetes-preserve-unknown-fields': true,
+  };
 }

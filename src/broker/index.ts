@@ -4,7 +4,13 @@ export { ManifestError } from '../release/manifest/problems.ts';
 export { WaitError } from '../release/wait/wait-error.ts';
 export type { Address, ExposeParams, ServiceInfo } from './application/frontend.ts';
 export type { ApplicationInfo } from './application/lifecycle.ts';
-export type { ApplicationConfig, Constraints, DeviceParams, FilesystemParams, ServiceParams } from './application/params.ts';
+export type {
+  ApplicationConfig,
+  Constraints,
+  DeviceParams,
+  FilesystemParams,
+  ServiceParams,
+} from './application/params.ts';
 export type { Broker } from './broker.ts';
 export type { BootstrapParams, BootstrapResult } from './controller.ts';
 export type { Operator, OperatorConfig } from './operator.ts';

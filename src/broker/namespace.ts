@@ -1,8 +1,8 @@
+import { ignoring } from '../api/errors.ts';
 // What concerns a model as a whole.
 import { Deployment, StatefulSet } from '../api/generated/apps-v1.ts';
 import { Namespace, PersistentVolume, PersistentVolumeClaim, Pod } from '../api/generated/core-v1.ts';
 import { StorageClass } from '../api/generated/storage-v1.ts';
-import { ignoring } from '../api/errors.ts';
 import type { Kind, KubeObject } from '../api/kind.ts';
 import { labelValue } from '../api/names.ts';
 import { PinnaceError } from '../base/errors.ts';
@@ -18,7 +18,11 @@ export async function destroyModel(model: Model): Promise<void> {
 }
 
 /** Pod templates are left alone, so that no unit restarts. */
-export async function adoptResources(model: Model, modelUuid: string | undefined, controllerUuid: string): Promise<void> {
+export async function adoptResources(
+  model: Model,
+  modelUuid: string | undefined,
+  controllerUuid: string,
+): Promise<void> {
   if (!modelUuid || labelValue(modelUuid).length > 0)
     throw new PinnaceError(`cannot adopt resources with modelUuid "${modelUuid ?? ''}": give open() the model's UUID`);
   const kinds: Kind<KubeObject>[] = [Pod, PersistentVolumeClaim, PersistentVolume, StatefulSet, Deployment];

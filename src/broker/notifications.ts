@@ -32,7 +32,12 @@ export async function* notificationsOf<T extends KubeObject>(
   try {
     // Watching from a version that is older than the first notification leaves no gap.
     const path = pathOf(await client.discovery.locate(kind), client.namespace);
-    const { metadata } = await client.request<{ metadata: ListMeta }>({ method: 'GET', path, query: { ...selection, limit: 1 }, signal });
+    const { metadata } = await client.request<{ metadata: ListMeta }>({
+      method: 'GET',
+      path,
+      query: { ...selection, limit: 1 },
+      signal,
+    });
     const following = follow(metadata.resourceVersion);
     void following.catch(() => stop.abort()).finally(() => wake());
     while (!signal.aborted) {

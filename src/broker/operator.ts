@@ -37,10 +37,17 @@ export async function ensureOperator(
     name: operatorNameOf(application),
     labels: { ...resourceTags, [labels.version]: version },
     pod: podOf(application, agentPath, operatorImagePath),
-    storage: { ...charmStorage, name: claim, storageName: 'charm', application, owner: { [labels.operator]: application } },
+    storage: {
+      ...charmStorage,
+      name: claim,
+      storageName: 'charm',
+      application,
+      owner: { [labels.operator]: application },
+    },
   });
   await model.ensureNamespace();
-  if (agentConf !== undefined) objects.unshift(ConfigMap.of({ metadata: { name: configMap }, data: { [key]: agentConf } }));
+  if (agentConf !== undefined)
+    objects.unshift(ConfigMap.of({ metadata: { name: configMap }, data: { [key]: agentConf } }));
   else if (!(await model.find(ConfigMap, configMap)))
     throw apiError('NotFound', `config map "${configMap}" not found: give agentConf the first time`);
   await model.ensureAll(objects);

@@ -60,7 +60,10 @@ function kubeconfigOf({ name, endpoint, caCertificates, credential }: Cloud): Ku
   const authority = caCertificates && base64(caCertificates.join('\n'));
   const user =
     'clientKey' in credential
-      ? { 'client-certificate-data': base64(credential.clientCertificate), 'client-key-data': base64(credential.clientKey) }
+      ? {
+          'client-certificate-data': base64(credential.clientCertificate),
+          'client-key-data': base64(credential.clientKey),
+        }
       : credential;
   return {
     'current-context': name,

@@ -2,7 +2,7 @@
 import { defaultClassOf } from '../api/claims.ts';
 import { apiError } from '../api/errors.ts';
 import type { StatefulSet } from '../api/generated/apps-v1.ts';
-import { PersistentVolumeClaim } from '../api/generated/core-v1.ts';
+import type { PersistentVolumeClaim } from '../api/generated/core-v1.ts';
 import { StorageClass } from '../api/generated/storage-v1.ts';
 import type { Shared } from '../api/kind.ts';
 import { compareQuantities } from '../api/quantity.ts';
@@ -62,8 +62,10 @@ export interface StorageRequest extends StorageParams {
   readonly owner: ResourceTags;
 }
 
+export type ClaimTemplate = Omit<PersistentVolumeClaim, 'apiVersion' | 'kind'>;
+
 export interface StoragePlan {
-  readonly claim: PersistentVolumeClaim;
+  readonly claim: ClaimTemplate;
   /** To be made first. */
   readonly newClass?: StorageClass;
 }
@@ -79,14 +81,14 @@ export function planStorage(request: StorageRequest, classes: Classes): StorageP
   kubernetesStorage.validateConfig(attributes);
   const existing = existingClassFor(request, classes);
   const newClass = existing ? undefined : newClassFor(request);
-  const claim = PersistentVolumeClaim.of({
+  const claim: ClaimTemplate = {
     metadata: { name, labels: { ...request.resourceTags, ...request.owner } },
     spec: {
       accessModes: ['ReadWriteOnce'],
       storageClassName: (existing ?? newClass)?.metadata.name,
       resources: { requests: { storage: `${size}Mi` } },
     },
-  });
+  };
   return { claim, newClass };
 }
 
@@ -95,16 +97,21 @@ export function planStorage(request: StorageRequest, classes: Classes): StorageP
  * units would write to a folder that does not last.
  */
 export function claimTemplatesFor(
-  wanted: PersistentVolumeClaim[],
+  wanted: ClaimTemplate[],
   existing: StatefulSet | undefined,
   warn: (message: string) => void,
-): PersistentVolumeClaim[] {
+): ClaimTemplate[] {
   if (!existing) return wanted;
   const { volumeClaimTemplates: templates = [] } = existing.spec;
-  for (const { metadata: { name }, spec } of wanted) {
+  for (const {
+    metadata: { name },
+    spec,
+  } of wanted) {
     const kept = templates.find(({ metadata }) => metadata.name === name)?.spec;
     if (!kept)
-      throw new PinnaceError(`cannot add storage "${name}" to "${existing.metadata.name}": remove it and deploy it again`);
+      throw new PinnaceError(
+        `cannot add storage "${name}" to "${existing.metadata.name}": remove it and deploy it again`,
+      );
     const growth = compareQuantities(spec?.resources?.requests?.storage, kept.resources?.requests?.storage);
     if (growth !== 0 || kept.storageClassName !== spec?.storageClassName)
       warn(`storage "${name}" keeps its size and class: Kubernetes lets no claim template change`);
@@ -118,7 +125,9 @@ export function classByLabel(
   model: string,
   values: readonly string[],
 ): Shared<StorageClass> | undefined {
-  const labelled = classes.filter(({ metadata }) => values.some((value) => metadata.labels?.[labels.storage] === value));
+  const labelled = classes.filter(({ metadata }) =>
+    values.some((value) => metadata.labels?.[labels.storage] === value),
+  );
   const own = labelled.find(({ metadata }) => metadata.labels?.[labels.model] === model);
   return own ?? labelled[0] ?? defaultClassOf(classes);
 }

@@ -3,6 +3,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
 import { ApiError } from '../api/errors.ts';
 import { messageOf, PinnaceError } from '../base/errors.ts';
+import { addAppCommands } from './app-commands.ts';
 import type { ShareFlags } from './commands/share.ts';
 import type { TypesFlags } from './commands/types.ts';
 import type { UpFlags } from './commands/up.ts';
@@ -124,6 +125,8 @@ program
   .option('--kubeconfig <file>', 'the kubeconfig to use (default: $KUBECONFIG or ~/.kube/config)')
   .option('--context <name>', 'its context to use')
   .action(async (files: string[], flags: TypesFlags) => (await import('./commands/types.ts')).types(files, flags));
+
+addAppCommands(program, wholeNumber);
 
 program.parseAsync().catch((error: unknown) => {
   const isExpected = error instanceof PinnaceError || error instanceof ApiError;

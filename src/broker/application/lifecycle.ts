@@ -26,7 +26,8 @@ export async function ensureApplication(model: Model, name: string, params: Serv
   checkPodSpec(podSpec);
   if (podSpec.omitServiceFrontend && filesystems.length > 0)
     throw new PinnaceError('kubernetes service is required when using storage: leave out omitServiceFrontend');
-  for (const constraint of idleConstraints(constraints)) model.warn(`constraint "${constraint}" has no effect on a pod`);
+  for (const constraint of idleConstraints(constraints))
+    model.warn(`constraint "${constraint}" has no effect on a pod`);
 
   const application: Application = { ...params, name, podSpec };
   const [workloads, companions, storage] = await Promise.all([
@@ -35,7 +36,11 @@ export async function ensureApplication(model: Model, name: string, params: Serv
     storagePlansOf(model, application),
   ]);
   const statefulSet = workloads.find((workload) => workload.kind === 'StatefulSet');
-  const claims = claimTemplatesFor(storage.map(({ claim }) => claim), statefulSet, model.warn);
+  const claims = claimTemplatesFor(
+    storage.map(({ claim }) => claim),
+    statefulSet,
+    model.warn,
+  );
   const newClasses = new Map(storage.flatMap(({ newClass }) => (newClass ? [[newClass.metadata.name, newClass]] : [])));
   const secrets = pullSecretsOf(application);
   const service = serviceOf(application);
@@ -134,7 +139,10 @@ function workloadsOf(model: Model, name: string): Promise<Stored<Workload>[]> {
 
 /** A user's own object may carry the label too, so the name must also fit. */
 async function listWorkloads(model: Model, labelSelector: string): Promise<Stored<Workload>[]> {
-  const lists = await Promise.all([model.list(Deployment, { labelSelector }), model.list(StatefulSet, { labelSelector })]);
+  const lists = await Promise.all([
+    model.list(Deployment, { labelSelector }),
+    model.list(StatefulSet, { labelSelector }),
+  ]);
   return lists.flat().filter(({ metadata }) => metadata.name === `juju-${metadata.labels?.[labels.application]}`);
 }
 

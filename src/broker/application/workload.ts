@@ -1,13 +1,14 @@
 // The Deployment or StatefulSet that keeps an application's units running.
 import { Deployment, StatefulSet } from '../../api/generated/apps-v1.ts';
-import type { PersistentVolumeClaim, PodSpec, VolumeMount } from '../../api/generated/core-v1.ts';
+import type { PodSpec, VolumeMount } from '../../api/generated/core-v1.ts';
 import { claimTemplateName, labels, objectNameOf } from '../names.ts';
+import type { ClaimTemplate } from '../storage.ts';
 import { type Application, labelsOf, podOf } from './pod.ts';
 
 export type Workload = Deployment | StatefulSet;
 
 /** A StatefulSet if there is storage, or if the application is one already. */
-export function workloadOf(application: Application, claims: PersistentVolumeClaim[], existing?: StatefulSet): Workload {
+export function workloadOf(application: Application, claims: ClaimTemplate[], existing?: StatefulSet): Workload {
   const metadata = { name: objectNameOf(application.name), labels: labelsOf(application) };
   const specWith = (pod: PodSpec): Deployment['spec'] => ({
     replicas: application.units,

@@ -46,7 +46,9 @@ export function parsePodSpec(text: string, options: ParseOptions = {}): PodSpec 
     problem: (path, message) => problems.push(locate(path, message)),
     warning: (path, message) => onWarning(`${describePlace(locate(path, message))}: ${message}`),
   };
-  const spec = readPod(new Field({ typed: document.value, written: parseYaml(document.text, { asText: true }) }, findings));
+  const spec = readPod(
+    new Field({ typed: document.value, written: parseYaml(document.text, { asText: true }) }, findings),
+  );
   for (const [path, message] of faultsOf(spec)) findings.problem(path, message);
   throwIfAny(problems);
   return spec;
@@ -80,10 +82,12 @@ function readContainer(field: Field): ContainerSpec {
     name: word(field.at('name')),
     image: field.at('image').text(),
     imageDetails: readImageDetails(field.at('imageDetails')),
-    ports: field.at('ports').list((port) => ({
-      containerPort: 0,
-      ...kubernetesFields(port.withKeys(portKeys), 'core.v1.ContainerPort', portKeys),
-    })),
+    ports: field
+      .at('ports')
+      .list((port) => ({
+        containerPort: 0,
+        ...kubernetesFields(port.withKeys(portKeys), 'core.v1.ContainerPort', portKeys),
+      })),
     command: field.at('command').list(word),
     args: field.at('args').list(word),
     workingDir: field.at('workingDir').text(),

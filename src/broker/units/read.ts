@@ -5,7 +5,14 @@ import { unitsOf } from '../../api/quantity.ts';
 import { compareText, groupBy } from '../../base/collections.ts';
 import type { Model } from '../model.ts';
 import { selectorOf, storageNameOf } from '../names.ts';
-import { claimStatusOf, podStatusOf, type StatusInfo, type StorageStatus, type UnitStatus, volumeStatusOf } from './status.ts';
+import {
+  claimStatusOf,
+  podStatusOf,
+  type StatusInfo,
+  type StorageStatus,
+  type UnitStatus,
+  volumeStatusOf,
+} from './status.ts';
 
 export interface Unit {
   /** The pod's uid. */
@@ -90,7 +97,11 @@ export async function readUnits(model: Model, application: string): Promise<Unit
   return Promise.all(pods.map(unitOf));
 }
 
-async function readVolume(model: Model, volumeId: string, claim: Stored<PersistentVolumeClaim>): Promise<VolumeInfo | undefined> {
+async function readVolume(
+  model: Model,
+  volumeId: string,
+  claim: Stored<PersistentVolumeClaim>,
+): Promise<VolumeInfo | undefined> {
   try {
     const volume = await model.find(PersistentVolume, volumeId);
     const persistent = volume?.spec.persistentVolumeReclaimPolicy === 'Retain';
@@ -98,7 +109,12 @@ async function readVolume(model: Model, volumeId: string, claim: Stored<Persiste
   } catch (error) {
     // Volumes are outside the namespace, to which the caller may be confined.
     if (!hasReason(error, 'Forbidden')) throw error;
-    return { volumeId, size: sizeOf(claim.status), persistent: false, status: { status: 'unknown', message: error.message } };
+    return {
+      volumeId,
+      size: sizeOf(claim.status),
+      persistent: false,
+      status: { status: 'unknown', message: error.message },
+    };
   }
 }
 

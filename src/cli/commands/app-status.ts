@@ -39,7 +39,10 @@ async function reportsOf(broker: Broker, only: string | undefined): Promise<Repo
   const applications = (await broker.applications()).filter(({ name }) => !only || name === only);
   return Promise.all(
     applications.map(async ({ name, units: wantedUnits, exposedAt }) => {
-      const [service, units] = await Promise.all([broker.service(name).catch(ignoring('NotFound')), broker.units(name)]);
+      const [service, units] = await Promise.all([
+        broker.service(name).catch(ignoring('NotFound')),
+        broker.units(name),
+      ]);
       return { name, wantedUnits, exposedAt, addresses: service?.addresses ?? [], units };
     }),
   );
@@ -55,7 +58,8 @@ function describe(reports: readonly Report[], model: string): string {
   ]);
   const units = reports.flatMap((report) => report.units.map(unitRow));
   const tables = [formatTable([['APPLICATION', 'READY', 'ADDRESS', 'EXPOSED'], ...applications])];
-  if (units.length > 0) tables.push(formatTable([['UNIT', 'STATUS', 'ADDRESS', 'PORTS', 'STORAGE', 'MESSAGE'], ...units]));
+  if (units.length > 0)
+    tables.push(formatTable([['UNIT', 'STATUS', 'ADDRESS', 'PORTS', 'STORAGE', 'MESSAGE'], ...units]));
   return tables.join('\n\n');
 }
 

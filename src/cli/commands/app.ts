@@ -96,7 +96,14 @@ async function readSpec(path: string): Promise<PodSpec> {
   return parsePodSpec(source.text, { filename: source.name, onWarning });
 }
 
-function settingsOf({ storage = [], storageClass, serviceType, memory, cpu, placement }: DeployFlags): Omit<ServiceParams, 'units'> {
+function settingsOf({
+  storage = [],
+  storageClass,
+  serviceType,
+  memory,
+  cpu,
+  placement,
+}: DeployFlags): Omit<ServiceParams, 'units'> {
   if (cpu && !parseQuantity(cpu)) throw new PinnaceError(`invalid amount "${cpu}" for --cpu: write it as 500m or 2`);
   return {
     placement,
