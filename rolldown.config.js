@@ -11,6 +11,7 @@ export default defineConfig([
     input: {
       index: 'src/cluster/index.ts',
       broker: 'src/broker/index.ts',
+      testing: 'src/testing/index.ts',
       client: 'src/client/index.ts',
       reconcile: 'src/reconcile/index.ts',
     },

@@ -1,3 +1,5 @@
+import { PinnaceError } from '../base/errors.ts';
+
 /** RFC 3339 in whole seconds, as objects hold times. */
 export function timestamp(ms: number): string {
   return `${new Date(ms).toISOString().slice(0, -5)}Z`;
@@ -48,4 +50,11 @@ export function formatAge(ms: number): string {
   if (hours < 48) return `${hours}h${hours < 8 ? part(minutes % 60, 'm') : ''}`;
   if (days < 730) return `${days}d${days < 8 ? part(hours % 24, 'h') : ''}`;
   return `${Math.trunc(days / 365)}y${days < 8 * 365 ? part(days % 365, 'd') : ''}`;
+}
+
+/** From a number of milliseconds, or a duration such as `2h30m`. */
+export function millisecondsOf(duration: number | string): number {
+  const ms = typeof duration === 'string' ? parseDuration(duration) : duration;
+  if (ms !== undefined && ms >= 0 && ms < Infinity) return ms;
+  throw new PinnaceError(`${JSON.stringify(duration)} is no duration: give milliseconds, or a text such as "2h30m".`);
 }

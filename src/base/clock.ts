@@ -38,8 +38,16 @@ interface Appointment {
 
 /** Runs at the speed of real time, and can also jump ahead. */
 export class MovableClock implements Clock {
-  #aheadMs = 0;
+  #aheadMs: number;
   readonly #appointments = new Set<Appointment>();
+
+  constructor(aheadMs = 0) {
+    this.#aheadMs = aheadMs;
+  }
+
+  get aheadMs(): number {
+    return this.#aheadMs;
+  }
 
   now(): number {
     return Date.now() + this.#aheadMs;

@@ -1,4 +1,4 @@
-// The flags of commands that work on any cluster. They are the options of `connect`.
+// The flags that several commands share.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../api/time.ts';
 
@@ -12,6 +12,14 @@ export interface OutputFlags {
   readonly output?: 'json';
 }
 
+/** For a command that works on a local cluster. */
+export function withClusterFlags(command: Command): Command {
+  return command
+    .option('--name <name>', 'which cluster', 'default')
+    .option('--data-dir <dir>', 'its data directory (default: ~/.pinnace/clusters/NAME)');
+}
+
+/** For a command that works on any cluster. They are the options of `connect`. */
 export function withConnectionFlags(command: Command): Command {
   return command
     .option('--kubeconfig <file>', 'the kubeconfig to use (default: $KUBECONFIG or ~/.kube/config)')

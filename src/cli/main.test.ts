@@ -90,3 +90,21 @@ test('a taken port, an unusable directory and an unknown controller are named', 
   );
   expect((await up('--controllers', '-nonsense')).stderr).toContain('there is no controller "nonsense"');
 });
+
+test('the clock, faults and snapshots are commands', async ({ home: { data, kubeconfig, cli, up } }) => {
+  await up();
+  const client = await connect({ kubeconfig });
+  const created = await client.create(ConfigMap.of({ metadata: { name: 'kept' } }));
+  expect(Date.parse((await cli('clock', 'advance', '48h')).stdout.trim()) - Date.now()).toBeGreaterThan(47 * 3_600_000);
+  await cli('fault', 'add', 'conflict', '--resource', 'configmaps', '--times', '1');
+  await expect(client.update(created)).rejects.toMatchObject({ reason: 'Conflict' });
+  expect(await cli('settle')).toMatchObject({ code: 0, stdout: '' });
+
+  const file = `${kubeconfig}.snapshot`;
+  await cli('snapshot', 'save', file);
+  expect((await cli('snapshot', 'restore', file)).stderr).toContain(`there is a cluster in ${data} already`);
+  await cli('delete');
+  await cli('snapshot', 'restore', file);
+  await up();
+  expect(await (await connect({ kubeconfig })).get(ConfigMap, 'kept')).toEqual(created);
+});

@@ -7,7 +7,8 @@ import { addAppCommands } from './app-commands.ts';
 import type { ShareFlags } from './commands/share.ts';
 import type { TypesFlags } from './commands/types.ts';
 import type { UpFlags } from './commands/up.ts';
-import { collect } from './connection-flags.ts';
+import { collect, withClusterFlags } from './connection-flags.ts';
+import { addControlCommands } from './control-commands.ts';
 import type { ClusterFlags } from './locate.ts';
 
 function wholeNumber(text: string): number {
@@ -21,11 +22,7 @@ const program = new Command('pinnace')
   .option('-v, --verbose', 'log more, and show stack traces; twice for everything', (_, count: number) => count + 1, 0);
 
 function clusterCommand(name: string, description: string): Command {
-  return program
-    .command(name)
-    .description(description)
-    .option('--name <name>', 'which cluster', 'default')
-    .option('--data-dir <dir>', 'its data directory (default: ~/.pinnace/clusters/NAME)');
+  return withClusterFlags(program.command(name).description(description));
 }
 
 clusterCommand('up', 'run a cluster until SIGINT or SIGTERM')
@@ -127,6 +124,7 @@ program
   .action(async (files: string[], flags: TypesFlags) => (await import('./commands/types.ts')).types(files, flags));
 
 addAppCommands(program, wholeNumber);
+addControlCommands(program);
 
 program.parseAsync().catch((error: unknown) => {
   const isExpected = error instanceof PinnaceError || error instanceof ApiError;

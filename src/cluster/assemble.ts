@@ -1,7 +1,9 @@
 // Wires the parts of a cluster together, in the order in which they start.
 import { resolve } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { apiError } from '../api/errors.ts';
 import type { NodeConnection } from '../api/node-connection.ts';
+import type { MovableClock } from '../base/clock.ts';
 import type { Environment } from '../base/environment.ts';
 import { messageOf, PinnaceError } from '../base/errors.ts';
 import { writeFileAtomically } from '../base/files.ts';
@@ -18,6 +20,8 @@ import { metricsApi } from '../server/metrics-api/index.ts';
 import type { Store } from '../store/store.ts';
 import { adminAccess, adminKubeconfig } from './admin-kubeconfig.ts';
 import type { Cluster } from './cluster.ts';
+import type { Insides } from './controls/insides.ts';
+import { controlRoutes } from './controls/routes.ts';
 import { type ClusterCredentials, issueServingIdentity, loadCredentials } from './credentials.ts';
 import type { DataDirectory } from './data-directory.ts';
 import type { ClusterOptions } from './options.ts';
@@ -30,10 +34,13 @@ export interface Site {
   readonly directory: DataDirectory;
   readonly store: Promise<Store>;
   readonly teardown: Teardown;
+  readonly clock: MovableClock;
+  /** In place of the data directory's. */
+  readonly credentials?: ClusterCredentials;
 }
 
 /** What the nodes of a cluster build on. */
-export interface ControlPlane extends Omit<Site, 'store'> {
+export interface ControlPlane extends Pick<Site, 'options' | 'environment' | 'directory' | 'teardown'> {
   readonly name: string;
   readonly api: ApiServer;
   readonly listener: Listener;
@@ -61,14 +68,17 @@ type Assembled = Pick<
   | 'handleUpgrade'
 > & { readonly tunnels: TunnelSlot };
 
-export async function assemble(site: Site): Promise<Assembled> {
+export async function assemble(site: Site): Promise<Assembled & { readonly insides: Insides }> {
   const { options, environment, directory, teardown } = site;
   const { name = 'default', controllers = 'all' } = options;
   const selected = selectControllers(
     typeof controllers === 'string' ? controllers.split(',') : controllers,
     Object.keys(controllerTable),
   );
-  const credentials = await loadCredentials(directory, { durable: options.dataDir !== undefined });
+  const credentials = await loadCredentials(directory, {
+    durable: options.dataDir !== undefined,
+    given: site.credentials,
+  });
 
   const connections = new Map<string, NodeConnection>();
   const node = (nodeName: string): NodeConnection => {
@@ -83,6 +93,7 @@ export async function assemble(site: Site): Promise<Assembled> {
     credentials,
     node,
     extensions: [
+      controlRoutes(() => insides),
       ...(options.runtime === 'none' || options.disable?.includes('metrics') ? [] : [metricsApi]),
       ...(options.disable?.includes('gateway') ? [] : [clusterGateways]),
     ],
@@ -95,10 +106,14 @@ export async function assemble(site: Site): Promise<Assembled> {
   const context = createControllerContext(clientFor('kube-controller-manager'), environment);
   const contextFor = (manager: string): ControllerContext =>
     createControllerContext(clientFor(manager), environment, context.informers);
-  for (const [controller, start] of Object.entries(controllerTable)) {
-    if (selected.has(controller))
-      start(controller === 'scheduler' ? contextFor('kube-scheduler') : context, credentials);
-  }
+  // One in each turn, so that the first clients are served in between.
+  const startControllers = async (): Promise<void> => {
+    for (const [controller, start] of Object.entries(controllerTable).filter(([each]) => selected.has(each))) {
+      await nextTurn();
+      if (!environment.signal.aborted)
+        start(controller === 'scheduler' ? contextFor('kube-scheduler') : context, credentials);
+    }
+  };
 
   const plane: ControlPlane = {
     options,
@@ -123,8 +138,11 @@ export async function assemble(site: Site): Promise<Assembled> {
     directory.noteRun({ name, port: listener.port, runtime }),
     ...[...new Set([directory.kubeconfig, kubeconfigPath])].map((path) => writeKubeconfig(path, kubeconfig)),
   ]);
+  void environment.pending.track('starting the controllers', startControllers());
+  const insides: Insides = { api, clock: site.clock, credentials, nodes };
   const client = api.clientFor(superuser('pinnace-admin'), 'pinnace').with({ access: adminAccess(url, credentials) });
   return {
+    insides,
     name,
     url,
     kubeconfigPath,

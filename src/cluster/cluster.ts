@@ -68,6 +68,8 @@ export interface ClusterNode {
   /** The range of its pods' addresses. */
   readonly podCidr: string;
   readonly driver: Driver;
+  /** Stops its agent and its containers, as if the machine had gone. The Node stays in the API. */
+  stop(): Promise<void>;
 }
 
 export interface ClusterClock {

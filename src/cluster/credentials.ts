@@ -35,16 +35,16 @@ export function newCredentials(): ClusterCredentials {
   };
 }
 
-/** The directory's credentials, which are made on its first use. The administrator's are renewed near their end. */
+/** The directory's credentials, which are `given` or made on its first use. The administrator's are renewed near their end. */
 export async function loadCredentials(
   directory: DataDirectory,
-  { durable }: { durable: boolean },
+  { durable, given }: { durable: boolean; given?: ClusterCredentials },
 ): Promise<ClusterCredentials> {
   const text = await readFileIfPresent(directory.credentials);
   const stored = text === undefined ? undefined : parseCredentials(text, directory.credentials);
   if (stored && Date.parse(new X509Certificate(stored.admin.certificate).validTo) - Date.now() > renewBeforeMs)
     return stored;
-  const credentials = stored ? { ...stored, admin: issueAdmin(stored.authority) } : newCredentials();
+  const credentials = stored ? { ...stored, admin: issueAdmin(stored.authority) } : (given ?? newCredentials());
   await Promise.all([
     writeFileAtomically(directory.credentials, JSON.stringify(credentials), { flush: durable }),
     writeFileAtomically(directory.authorityCertificate, credentials.authority.certificate),

@@ -46,7 +46,12 @@ export async function startNodes(plane: ControlPlane): Promise<ClusterNode[]> {
   if (!disable.includes('storage')) {
     await startProvisioner(contextFor('pinnace-provisioner'), new Map(nodes.map((node) => [node.name, node.driver])));
   }
-  return nodes.map((node, index) => ({ name: node.name, podCidr: podCidrOf(index, count), driver: node.driver }));
+  return nodes.map((node, index) => ({
+    name: node.name,
+    podCidr: podCidrOf(index, count),
+    driver: node.driver,
+    stop: () => node.stop(),
+  }));
 }
 
 /** Each node gets a /24 while those last, and a smaller share in a larger cluster. */

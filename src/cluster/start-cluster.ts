@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { parseDuration } from '../api/time.ts';
+import { millisecondsOf } from '../api/time.ts';
 import { MovableClock } from '../base/clock.ts';
 import { type Environment, onAbort } from '../base/environment.ts';
 import { PinnaceError } from '../base/errors.ts';
@@ -14,6 +14,8 @@ import { LocalBackend, noJournal } from '../store/local-backend.ts';
 import { SqliteJournal } from '../store/sqlite-journal.ts';
 import { Store } from '../store/store.ts';
 import type { Cluster } from './cluster.ts';
+import type { Insides } from './controls/insides.ts';
+import type { Snapshot } from './controls/snapshot.ts';
 import { DataDirectory } from './data-directory.ts';
 import { checkOptions, type ClusterOptions } from './options.ts';
 import { Teardown } from './teardown.ts';
@@ -29,11 +31,19 @@ const keptErrors = 100;
  * await cluster.stop();
  */
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
+  return (await launch(options)).cluster;
+}
+
+/** With a snapshot, the cluster begins as that one was, in memory. */
+export async function launch(
+  options: ClusterOptions,
+  snapshot?: Snapshot,
+): Promise<{ cluster: Cluster; insides: Insides }> {
   checkOptions(options);
   const errors: Error[] = [];
   const log = keepingErrors(typeof options.log === 'object' ? options.log : createLog(options.log ?? 'error'), errors);
   const [clock, pending, stopping, teardown] = [
-    new MovableClock(),
+    new MovableClock(snapshot?.aheadMs),
     new PendingWork(),
     new AbortController(),
     new Teardown(log),
@@ -49,18 +59,28 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     const directory = new DataDirectory(options.dataDir ?? mkdtempSync(join(tmpdir(), 'pinnace-')));
     if (options.dataDir === undefined) teardown.add(() => removeTree(directory.path));
     teardown.add(directory.open());
-    const backend = backendOf(options, directory);
+    const backend = snapshot
+      ? new LocalBackend({ ...noJournal, load: () => Promise.resolve(snapshot) })
+      : backendOf(options, directory);
     // The database opens in its own thread while this one loads the rest of the program.
     const store = Store.open(options.wrapStore?.(backend) ?? backend, log);
     const opened = store.catch(() => undefined);
     teardown.add(async () => (await opened)?.close());
     const { assemble } = await import('./assemble.ts');
-    const { tunnels, ...parts } = await assemble({ options, environment, directory, store, teardown });
+    const { tunnels, insides, ...parts } = await assemble({
+      options,
+      environment,
+      directory,
+      store,
+      teardown,
+      clock,
+      credentials: snapshot?.credentials,
+    });
 
     teardown.add(onAbort(options.signal, () => void stop(options.signal?.reason)));
     const settled = (): Promise<void> => pending.settled();
     const advance = async (by: number | string): Promise<void> => clock.advance(millisecondsOf(by), settled);
-    return {
+    const cluster: Cluster = {
       ...parts,
       options,
       errors,
@@ -78,6 +98,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
       stop,
       [Symbol.asyncDispose]: stop,
     };
+    return { cluster, insides };
   } catch (error) {
     await stop(error);
     throw error;
@@ -102,13 +123,4 @@ function backendOf(
 ): Backend {
   if (typeof store !== 'string') return store;
   return new LocalBackend(store === 'memory' ? noJournal : new SqliteJournal(directory.database));
-}
-
-function millisecondsOf(by: number | string): number {
-  const ms = typeof by === 'string' ? parseDuration(by) : by;
-  if (ms === undefined || !(ms >= 0 && ms < Infinity))
-    throw new PinnaceError(
-      `cannot advance the clock by ${JSON.stringify(by)}: give milliseconds or a duration such as "2h30m".`,
-    );
-  return ms;
 }

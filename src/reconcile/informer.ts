@@ -62,7 +62,7 @@ export class Informer<T extends KubeObject> {
       client,
       kind,
       options,
-      { log: environment.log, signal },
+      { ...environment, signal },
       {
         onList: (items, version) => this.#replaceAll(items as Shared<T>[], version),
         onEvent: ({ type, object }) => {

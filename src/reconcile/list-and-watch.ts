@@ -26,6 +26,7 @@ export interface Follower {
 
 const metadataType = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 export const metadataListType = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+const promptRetries = 3;
 const pageSize = 1000;
 /** A watch that lasts this long was a success, even if nothing happened. */
 const healthyWatchMs = 10_000;
@@ -35,7 +36,7 @@ export async function listAndWatch(
   { transport, discovery }: Client,
   kind: KindName,
   { namespace, labelSelector, fieldSelector, metadataOnly }: Selection,
-  { log, signal }: Pick<Environment, 'log' | 'signal'>,
+  { log, pending, signal }: Pick<Environment, 'log' | 'pending' | 'signal'>,
   follower: Follower,
 ): Promise<void> {
   const [listType, eventType] = metadataOnly && !transport.sharesObjects ? [metadataListType, metadataType] : [];
@@ -64,7 +65,9 @@ export async function listAndWatch(
       follower.onFailure((failure = error));
     }
     if (performance.now() - watchedSince > healthyWatchMs) failures = 0;
-    await delay(realClock, backOffMs(failures, failure), signal);
+    const pause = delay(realClock, backOffMs(failures, failure), signal);
+    // A cluster is not settled while a cache is about to catch up, but one that keeps failing must not hold it for ever.
+    await (failures < promptRetries ? pending.track(`resuming the watch of ${kind.kind}`, pause) : pause);
   }
 }
 

@@ -5,7 +5,7 @@ import { pathSegment } from '../api/names.ts';
 import type { MaybePromise } from '../base/collections.ts';
 import { getOwn } from '../base/json.ts';
 import { mustBeAllowed, type Target, targetOf } from './attributes.ts';
-import type { Call, User } from './call.ts';
+import type { Attributes, Call, User } from './call.ts';
 import type { Reply, Request } from './exchange.ts';
 import type { Action, Connector, Extension } from './extension.ts';
 import { act, connect } from './pipeline/actions.ts';
@@ -21,6 +21,12 @@ import type { Server } from './server.ts';
 
 /** `warnings` collects the Warning headers, which go with a refusal too. */
 export type Handler = (request: Request, user: User, warnings: string[]) => Promise<Reply>;
+
+/** Stands around every request, and answers it by calling `next` or in its place. */
+export type Interceptor = (attributes: Attributes, request: Request, next: () => Promise<Reply>) => Promise<Reply>;
+
+/** For `server.part`. The last is the outermost. */
+export const interceptors = (): Set<Interceptor> => new Set();
 
 type Verb = (request: Request, call: Call) => MaybePromise<Reply>;
 
@@ -62,8 +68,7 @@ export function createHandler(server: Server, extensions: readonly Extension[]):
     return run;
   }
 
-  return async (request, user, warnings) => {
-    const target = targetOf(request, user);
+  async function answer(request: Request, target: Target, warnings: string[]): Promise<Reply> {
     const barrier = server.store.barrier();
     if (barrier) await barrier;
     mustBeAllowed(server, target);
@@ -77,6 +82,14 @@ export function createHandler(server: Server, extensions: readonly Extension[]):
       if (reply) return reply;
     }
     throw noSuchResource();
+  }
+
+  const around = server.part(interceptors);
+  return async (request, user, warnings) => {
+    const target = targetOf(request, user);
+    let next = (): Promise<Reply> => answer(request, target, warnings);
+    for (const intercept of around) next = intercept.bind(undefined, target, request, next);
+    return next();
   };
 }
 

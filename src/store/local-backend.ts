@@ -4,7 +4,7 @@ import { Entry } from './entry.ts';
 
 /** Where the commits of one process are kept. */
 export interface Journal {
-  load(): Promise<{ revision: number; commits: Commit[] }>;
+  load(): Promise<{ revision: number; commits: readonly Commit[] }>;
   /** All or none. Resolves when they are durable. */
   append(commits: readonly Commit[]): Promise<void>;
   close(): Promise<void>;

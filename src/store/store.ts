@@ -19,6 +19,7 @@ export class Store {
   readonly #log: Log;
   readonly #limits: HistoryLimits;
   readonly #collections = new Map<string, Collection>();
+  readonly #listeners = new Set<(change: StoreChange) => void>();
   readonly #history = new Set<StoreChange>();
   // One iterator for good: a new one would step over every deleted member again.
   readonly #oldest = this.#history.values();
@@ -59,6 +60,19 @@ export class Store {
   /** Sorted by key. An empty namespace means all. Throws Expired for a revision that the history no longer reaches. */
   list(collection: string, namespace = '', revision: number = this.#revision): readonly Entry[] {
     return this.#reaching(collection, revision).list(namespace, revision);
+  }
+
+  /** Every object now, as the commits that would give it. */
+  contents(): Commit[] {
+    return [...this.#collections.keys()].flatMap((collection) =>
+      this.list(collection).map((entry) => ({ collection, key: entry.key, revision: entry.revision, entry })),
+    );
+  }
+
+  /** Tells of each later change in any collection. The result stops it. */
+  watchAll(listener: (change: StoreChange) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
   }
 
   counts(): Map<string, number> {
@@ -109,6 +123,7 @@ export class Store {
     collection.record(change);
     this.#revision = revision;
     this.#remember(change);
+    for (const listener of this.#listeners) listener(change);
     for (const listener of collection.listeners) {
       try {
         listener(change);

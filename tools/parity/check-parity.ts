@@ -1,5 +1,6 @@
 import type { UntypedObject } from '../../src/api/kind.ts';
 import { groupBy } from '../../src/base/collections.ts';
+import { seededRandom } from '../../src/base/random.ts';
 import { pinnaceCommand, startClusterProcess, upstreamCommand } from '../lib/cluster-process.ts';
 import { inParallel } from '../lib/until.ts';
 import { builtInVersions, catalogKey, compareDiscovery, prepareCatalog } from './catalog.ts';

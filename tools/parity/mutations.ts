@@ -1,5 +1,4 @@
 // The slips that people make in manifests.
-import { hash } from 'node:crypto';
 import type { UntypedObject } from '../../src/api/kind.ts';
 import { clone, isList, isObject, type JsonObject } from '../../src/base/json.ts';
 
@@ -11,12 +10,6 @@ export interface Mutation {
 
 /** A `gentle` change is likely to be valid, so that an update reaches the rules of immutability and ownership. */
 export type Manner = 'rough' | 'gentle';
-
-/** Numbers from 0 up to 1, the same for the same seed. */
-export function seededRandom(seed: string): () => number {
-  let count = 0;
-  return () => hash('sha256', `${seed} ${count++}`, 'buffer').readUInt32BE() / 2 ** 32;
-}
 
 export function sample<T>(items: readonly T[], count: number, random: () => number): T[] {
   const lots = items.map((item) => ({ item, lot: random() }));

@@ -1,0 +1,27 @@
+import type { Readable } from 'node:stream';
+import { json } from 'node:stream/consumers';
+import { PinnaceError } from '../../base/errors.ts';
+import { connect } from '../../client/connect.ts';
+import { controlsPath } from '../../cluster/controls/routes.ts';
+import { holderOf } from '../../cluster/lock.ts';
+import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
+
+export async function askControls(route: string, flags: ClusterFlags, body: object = {}): Promise<Readable> {
+  const directory = existingDirectoryOf(flags);
+  if (!holderOf(directory.path))
+    throw new PinnaceError(`the cluster in ${directory.path} is not running. Start it with "pinnace up".`);
+  const { transport } = await connect({ kubeconfig: directory.kubeconfig });
+  return transport.read({ method: 'POST', path: controlsPath + route, body });
+}
+
+export async function control(
+  route: string,
+  { name, dataDir, object, ...rest }: ClusterFlags & { readonly object?: string },
+): Promise<void> {
+  const { result, error } = (await json(await askControls(route, { name, dataDir }, { ...rest, name: object }))) as {
+    result?: unknown;
+    error?: string;
+  };
+  if (error) throw new PinnaceError(error);
+  if (result !== undefined) console.log(typeof result === 'string' ? result : JSON.stringify(result, null, 2));
+}

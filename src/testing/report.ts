@@ -1,0 +1,39 @@
+import type { Event } from '../api/generated/core-v1.ts';
+import { keyOf, type Shared } from '../api/kind.ts';
+import { equal, getOwn, isObject } from '../base/json.ts';
+import type { RecordedChange } from '../cluster/controls/recording.ts';
+
+const shownLines = 20;
+const shownPaths = 4;
+const bookkeeping = new Set(['metadata.resourceVersion', 'metadata.managedFields', 'metadata.generation']);
+
+function changedPaths(before: unknown, after: unknown, path: string): string[] {
+  if (bookkeeping.has(path) || equal(before, after)) return [];
+  if (!isObject(before) || !isObject(after)) return [path];
+  return Object.keys({ ...before, ...after }).flatMap((key) =>
+    changedPaths(getOwn(before, key), getOwn(after, key), path ? `${path}.${key}` : key),
+  );
+}
+
+function describeChange({ type, object, old }: RecordedChange): string {
+  const paths = type === 'modified' ? changedPaths(old, object, '') : [];
+  const fields =
+    paths.length > 0 ? `: ${paths.slice(0, shownPaths).join(', ')}${paths.length > shownPaths ? ', ...' : ''}` : '';
+  return `${type} ${object.kind} ${keyOf(object.metadata)}${fields}`;
+}
+
+function describeEvent({ type, reason, involvedObject, message, count = 1 }: Shared<Event>): string {
+  return `${type} ${reason} ${involvedObject.kind} ${keyOf(involvedObject)}: ${message}${count > 1 ? ` (${count} times)` : ''}`;
+}
+
+/** The last Events and changes. It names fields and never their values, so no Secret ends up in a log. */
+export function reportOf(events: readonly Shared<Event>[], changes: readonly RecordedChange[]): string {
+  const section = (title: string, lines: string[]): string =>
+    [title, ...(lines.length > 0 ? lines : ['none'])].join('\n  ');
+  const byAge = events.toSorted((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion));
+  const telling = changes.filter(({ object }) => object.kind !== 'Event' && object.kind !== 'Lease');
+  return [
+    section('The last Events:', byAge.slice(-shownLines).map(describeEvent)),
+    section('The last changes:', telling.slice(-shownLines).map(describeChange)),
+  ].join('\n');
+}

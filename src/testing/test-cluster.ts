@@ -1,0 +1,86 @@
+import { Event } from '../api/generated/core-v1.ts';
+import type { ClusterRole } from '../api/generated/rbac-v1.ts';
+import { millisecondsOf } from '../api/time.ts';
+import { issueKeyPair, yearMs } from '../base/certificates.ts';
+import { PinnaceError } from '../base/errors.ts';
+import type { Client } from '../client/client.ts';
+import { adminAccess } from '../cluster/admin-kubeconfig.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { faultsOf } from '../cluster/controls/commands.ts';
+import type { Faults } from '../cluster/controls/faults.ts';
+import { type RecordedChange, type RecordedRequest, Recording } from '../cluster/controls/recording.ts';
+import { settle, type SettleOptions } from '../cluster/controls/settle.ts';
+import { takeSnapshot } from '../cluster/controls/snapshot.ts';
+import type { ClusterOptions } from '../cluster/options.ts';
+import { launch } from '../cluster/start-cluster.ts';
+import { ClusterSnapshot } from './cluster-snapshot.ts';
+import { leastRole } from './least-role.ts';
+import { reportOf } from './report.ts';
+
+export interface TestClusterOptions extends ClusterOptions {
+  /** Begins as a fork of this snapshot. */
+  readonly from?: ClusterSnapshot;
+  /** Decides which requests a fault with a probability hits. It is 1 if left out. */
+  readonly seed?: number;
+}
+
+export interface TestCluster extends Cluster {
+  readonly faults: Faults;
+  /** All since the cluster was ready, or since `clear()`, oldest first. */
+  readonly record: {
+    readonly requests: readonly RecordedRequest[];
+    readonly changes: readonly RecordedChange[];
+    clear(): void;
+  };
+  /** Resolves when no controller has work left. If they never rest, the error names the objects and their writers. */
+  settled(options?: SettleOptions): Promise<void>;
+  snapshot(): ClusterSnapshot;
+  /** A client under a name of its own, for the record and for faults. It is an administrator unless `groups` are given. */
+  clientFor(user: string, options?: { readonly groups?: readonly string[] }): Client;
+  /** The smallest ClusterRole that allows all that this user has asked for. */
+  roleFor(user: string): ClusterRole;
+  /** The last Events and changes, as text. */
+  report(): string;
+}
+
+/**
+ * A cluster for one test, which has settled.
+ *
+ * @example
+ * const cluster = await startTestCluster();
+ * await cluster.client.create(nightlyCronJob);
+ * await cluster.clock.advance('24h');
+ * await cluster.stop();
+ */
+export async function startTestCluster({ from, seed, ...options }: TestClusterOptions = {}): Promise<TestCluster> {
+  if (from && (options.dataDir !== undefined || options.store !== undefined))
+    throw new PinnaceError('a fork of a snapshot lives in memory: leave out dataDir and store.');
+  const { cluster, insides } = await launch(options, from?.content);
+  const { api, clock, credentials } = insides;
+  await cluster.settled();
+  const faults = faultsOf(insides);
+  if (seed !== undefined) faults.reseed(seed);
+  const record = new Recording(api.server);
+  const settled = (how?: SettleOptions): Promise<void> => settle(api.server, how);
+
+  return {
+    ...cluster,
+    faults,
+    record,
+    settled,
+    clock: { ...cluster.clock, advance: async (by) => clock.advance(millisecondsOf(by), settled) },
+    snapshot: () => new ClusterSnapshot(takeSnapshot(insides)),
+    clientFor(username, { groups = ['system:masters'] } = {}) {
+      const subject = { commonName: username, organizations: groups };
+      const admin = issueKeyPair({ subject, usages: ['client'], lifetimeMs: yearMs }, credentials.authority);
+      const client = api.clientFor({ username, groups: [...groups, 'system:authenticated'] }, username);
+      return client.with({ access: adminAccess(cluster.url, { ...credentials, admin }) });
+    },
+    roleFor: (user) =>
+      leastRole(
+        user,
+        record.requests.filter((request) => request.user === user),
+      ),
+    report: () => reportOf(api.server.objects.list(Event), record.changes),
+  };
+}
