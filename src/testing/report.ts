@@ -23,7 +23,7 @@ function describeChange({ type, object, old }: RecordedChange): string {
 }
 
 function describeEvent({ type, reason, involvedObject, message, count = 1 }: Shared<Event>): string {
-  return `${type} ${reason} ${involvedObject.kind} ${keyOf(involvedObject)}: ${message}${count > 1 ? ` (${count} times)` : ''}`;
+  return `${type} ${reason} ${involvedObject?.kind} ${keyOf(involvedObject ?? {})}: ${message}${count > 1 ? ` (${count} times)` : ''}`;
 }
 
 /** The last Events and changes. It names fields and never their values, so no Secret ends up in a log. */

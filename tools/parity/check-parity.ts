@@ -5,7 +5,6 @@ import { pinnaceCommand, startClusterProcess, upstreamCommand } from '../lib/clu
 import { inParallel } from '../lib/until.ts';
 import { builtInVersions, catalogKey, compareDiscovery, prepareCatalog } from './catalog.ts';
 import { Comparison, type Part, parts as allParts } from './comparison.ts';
-import { seededRandom } from './mutations.ts';
 import { Trial } from './trial.ts';
 
 export interface ServerOptions {
