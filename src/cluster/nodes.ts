@@ -3,6 +3,7 @@ import { podCidr } from '../api/cluster-facts.ts';
 import { onAbort } from '../base/environment.ts';
 import { messageOf, PinnaceError } from '../base/errors.ts';
 import { ipv4ToNumber, numberToIpv4 } from '../base/ip.ts';
+import type { Log } from '../base/log.ts';
 import { ClusterFeed } from '../node/cluster-feed.ts';
 import type { DriverFactory } from '../node/driver.ts';
 import { simulatedDriver } from '../node/drivers/simulated/driver.ts';
@@ -19,7 +20,7 @@ export async function startNodes(plane: ControlPlane): Promise<ClusterNode[]> {
   const { nodes: count = 1, disable = [] } = options;
   const context = contextFor('kubelet');
   const shared = { clusterName: plane.name, feed: new ClusterFeed(context), images: options.image };
-  const driver = driverFor(plane);
+  const driver = warningOnce(driverFor(plane));
   const nodes: RunningNode[] = [];
   teardown.add(() => Promise.all(nodes.map((node) => node.stop())));
   // The network needs all nodes, and the pods of an earlier run wait for it.
@@ -67,6 +68,19 @@ function driverFor({ options: { runtime = 'simulated', simulate } }: ControlPlan
   if (runtime === 'docker') throw new PinnaceError('the runtime "docker" is not implemented. Use --runtime runc.');
   const simulated = simulatedDriver(simulate);
   return runtime === 'auto' ? firstThatRuns([runcDriver], simulated) : simulated;
+}
+
+/** All nodes share a machine, so what it lacks is worth saying once. */
+function warningOnce(factory: DriverFactory): DriverFactory {
+  const said = new Set<string>();
+  return (setup) => {
+    let hasStarted = false;
+    const warn: Log['warn'] = (message, details) => {
+      if (hasStarted || !said.has(message)) setup.log.warn(message, details);
+      if (!hasStarted) said.add(message);
+    };
+    return factory({ ...setup, log: { ...setup.log, warn } }).finally(() => (hasStarted = true));
+  };
 }
 
 /** The first node decides for all. */

@@ -10,6 +10,9 @@ export interface UserMapping {
   readonly hasOtherUsers: boolean;
 }
 
+export const subordinateIdsRemedy =
+  'Add yourself to /etc/subuid and /etc/subgid, and install newuidmap and util-linux 2.38 or later.';
+
 export function isRoot(): boolean {
   return process.geteuid?.() === 0;
 }

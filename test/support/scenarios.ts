@@ -30,7 +30,11 @@ export async function playScenario(cluster: ClusterProcess, name: string) {
 
 /** Plays the script on a fresh cluster, which `command` starts. */
 export async function expectScenarioToAgree(command: string, name: string) {
-  const cluster = await startClusterProcess(command);
+  await expectPlayToAgree(await startClusterProcess(command), name);
+}
+
+/** Stops the cluster afterwards. */
+export async function expectPlayToAgree(cluster: ClusterProcess, name: string) {
   try {
     const { stdout, stderr } = await playScenario(cluster, name);
     const context = `standard error:\n${stderr.slice(-2000)}\nthe cluster's log:\n${cluster.log().slice(-2000)}`;

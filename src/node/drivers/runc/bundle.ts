@@ -8,7 +8,7 @@ import { ContainerConfigError } from '../../container-config-error.ts';
 import type { ContainerSpec } from '../../driver.ts';
 import type { RunConfig } from '../../images/manifest.ts';
 import { resolveInRoot } from '../../images/scoped-path.ts';
-import { isRoot } from '../../user-namespace.ts';
+import { isRoot, subordinateIdsRemedy } from '../../user-namespace.ts';
 import { hostDevices, type HostFacts } from './host.ts';
 import { bindMount, type OciMount } from './oci-mounts.ts';
 import { ociSpecOf } from './oci-spec.ts';
@@ -80,9 +80,7 @@ async function findUser({ namespaces }: RuncNode, { spec, folder }: BundleReques
   const user = userOf(spec, image.User ?? '', { passwd, group });
   if (namespaces.record.hasOtherUsers) return user;
   if (user.uid === 0 && user.gid === 0) return { ...user, additionalGids: [] };
-  throw new PinnaceError(
-    `cannot run as ${user.uid}:${user.gid} without subordinate ids. Install uidmap, and add yourself to /etc/subuid and /etc/subgid.`,
-  );
+  throw new PinnaceError(`cannot run as ${user.uid}:${user.gid} without subordinate ids. ${subordinateIdsRemedy}`);
 }
 
 async function prepareMounts(node: RuncNode, request: BundleRequest, image: RunConfig): Promise<OciMount[]> {

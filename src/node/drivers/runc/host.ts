@@ -12,6 +12,8 @@ export interface HostFacts {
   readonly oomScore: number;
   readonly memoryBytes: number;
   readonly highestGroup: number;
+  /** In a user namespace /sys has little to write to, and the kernel may refuse to mount it writable. */
+  readonly canWriteSys: boolean;
 }
 
 export interface HostDevice {
@@ -35,6 +37,7 @@ export function hostFacts(hasOtherUsers: boolean): HostFacts {
     oomScore: Number(readFileSync('/proc/self/oom_score_adj', 'utf8')),
     memoryBytes: Math.min(totalmem(), process.constrainedMemory() || Infinity),
     highestGroup: isRoot() ? 2 ** 31 - 1 : highestSubordinate,
+    canWriteSys: isRoot(),
   };
 }
 

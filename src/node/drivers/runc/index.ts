@@ -5,7 +5,7 @@ import { messageOf, PinnaceError } from '../../../base/errors.ts';
 import { sh } from '../../../base/shell.ts';
 import type { DriverFactory, DriverSetup, RuntimeInfo } from '../../driver.ts';
 import { ImageStore } from '../../images/store.ts';
-import { isRoot } from '../../user-namespace.ts';
+import { isRoot, subordinateIdsRemedy } from '../../user-namespace.ts';
 import { planCgroups } from './cgroups.ts';
 import { RuncDriver } from './driver.ts';
 import { hostFacts } from './host.ts';
@@ -77,6 +77,10 @@ function warnOfLimits({ cgroups, namespaces, log }: RuncNode): void {
     log.warn(
       `${unenforced} limits are not enforced: cgroup ${cgroups.root} is not ours to divide. Run as root, or under systemd with cgroup v2.`,
     );
+  if (!isRoot())
+    log.warn(
+      'without root, privileged pods get no devices and no power over the machine, and a hostPath has your rights.',
+    );
   if (!namespaces.record.hasOtherUsers)
-    log.warn('containers can run only as root: install uidmap, and add yourself to /etc/subuid and /etc/subgid.');
+    log.warn(`containers can run only as root, and cannot change users. ${subordinateIdsRemedy}`);
 }

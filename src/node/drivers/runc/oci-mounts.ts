@@ -1,5 +1,6 @@
 import { join, posix } from 'node:path';
 import type { ContainerSpec, Mount } from '../../driver.ts';
+import type { HostFacts } from './host.ts';
 
 export interface OciMount {
   readonly destination: string;
@@ -24,10 +25,11 @@ export function mountsOf(
   { pod, container }: ContainerSpec,
   sharedFolder: string,
   own: readonly OciMount[],
+  { canWriteSys }: HostFacts,
 ): OciMount[] {
   const { privileged, readOnlyRootFilesystem: readOnly } = container.securityContext ?? {};
   const inert = ['nosuid', 'noexec', 'nodev'];
-  const kernelAccess = privileged ? 'rw' : 'ro';
+  const kernelAccess = privileged && canWriteSys ? 'rw' : 'ro';
   const virtual = (destination: string, type: string, ...options: string[]): OciMount => ({
     destination,
     type,

@@ -12,7 +12,13 @@ const canLimit = { cpu: true, memory: true, swap: true };
 const sysResource = 1n << 24n;
 
 const around: Surroundings = {
-  host: { capabilities: (1n << 41n) - 1n - sysResource, oomScore: 0, memoryBytes: 1000, highestGroup: 0 },
+  host: {
+    capabilities: (1n << 41n) - 1n - sysResource,
+    oomScore: 0,
+    memoryBytes: 1000,
+    highestGroup: 0,
+    canWriteSys: true,
+  },
   image: { Entrypoint: ['entry'], Cmd: ['default'], Env: ['A=x=y', 'B=image'], WorkingDir: 'app' },
   user: { uid: 0, gid: 0, additionalGids: [] },
   hostname: 'pod',

@@ -69,7 +69,7 @@ export function ociSpecOf(spec: ContainerSpec, around: Surroundings): OciSpec {
     root: { path: 'rootfs', readonly: context.readOnlyRootFilesystem ?? false },
     hostname: around.hostname,
     process,
-    mounts: mountsOf(spec, around.sharedFolder, around.mounts),
+    mounts: mountsOf(spec, around.sharedFolder, around.mounts, around.host),
     linux: {
       namespaces: namespacesOf(spec, around),
       sysctl: sysctlsOf(spec, around.host),

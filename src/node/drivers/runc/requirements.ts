@@ -11,6 +11,7 @@ const requiredPrograms = {
   nsenter: 'util-linux',
   mount: 'util-linux',
 };
+type RequiredProgram = keyof typeof requiredPrograms;
 
 const capabilityBits = { CAP_NET_ADMIN: 12n, CAP_SYS_ADMIN: 21n };
 
@@ -24,16 +25,17 @@ export function hasProgram(name: string): boolean {
   return findProgram(name, systemPath()) !== undefined;
 }
 
-export function missingPackages(): string[] {
-  return [...new Set(missingPrograms().map(([, owner]) => owner))];
+export function missingPrograms(): RequiredProgram[] {
+  return (Object.keys(requiredPrograms) as RequiredProgram[]).filter((program) => !hasProgram(program));
 }
 
 /** Why the runc driver cannot run here and what to do about it, or nothing if it can. It starts no process. */
 export function whyRuncCannotRun(): string | undefined {
   if (process.platform !== 'linux') return `it needs Linux, and this is ${process.platform}. Use --runtime docker.`;
-  const missing = missingPrograms().map(([program]) => `"${program}"`);
+  const missing = missingPrograms().map((program) => `"${program}"`);
   if (missing.length > 0) {
-    const remedy = `Install ${missingPackages().join(', ')}, or use --runtime docker.`;
+    const packages = new Set(missingPrograms().map((program) => requiredPrograms[program]));
+    const remedy = `Install ${[...packages].join(', ')}, or use --runtime docker.`;
     return `${missing.join(', ')} ${missing.length > 1 ? 'are' : 'is'} not on PATH. ${remedy}`;
   }
   return isRoot() ? whyRootIsTooWeak() : whyNoUserNamespace();
@@ -43,10 +45,6 @@ export function whyRuncCannotRun(): string | undefined {
 export function ownCapabilities(set: string): bigint {
   const [, mask = '0'] = new RegExp(`^${set}:\\s*(\\w+)`, 'm').exec(readFileSync('/proc/self/status', 'utf8')) ?? [];
   return BigInt(`0x${mask}`);
-}
-
-function missingPrograms(): [string, string][] {
-  return Object.entries(requiredPrograms).filter(([program]) => !hasProgram(program));
 }
 
 function whyRootIsTooWeak(): string | undefined {

@@ -1,0 +1,61 @@
+import { chmodSync, chownSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { pinnaceCommand, startClusterProcess } from '../tools/lib/cluster-process.ts';
+import { folderTest as test } from './support/folder.ts';
+import { kubectlFor, needs } from './support/programs.ts';
+import { expectPlayToAgree } from './support/scenarios.ts';
+import { testImage, writeTestImage } from './support/test-image.ts';
+
+const nobody = 65_534;
+const unprivileged = join(import.meta.dirname, '../tools/unprivileged');
+const subordinateIds = { with: 'nobody:100000:65536\n', without: '' };
+
+/** As the user nobody, who sees `ids` as /etc/subuid and /etc/subgid. */
+async function startAsNobody(folder: string, ids: string, flags = '') {
+  const image = await writeTestImage(folder);
+  chmodSync(image, 0o644);
+  chownSync(folder, nobody, nobody);
+  writeFileSync(join(folder, 'ids'), ids, { mode: 0o644 });
+  const bind = 'mount --bind "$DIR/ids" /etc/subuid && mount --bind "$DIR/ids" /etc/subgid && exec "$@"';
+  const user = `"${unprivileged}" env -i HOME="$DIR" PATH=/usr/bin:/bin`;
+  const up = pinnaceCommand(`--runtime runc --image "${image}" ${flags}`);
+  return startClusterProcess(`unshare --mount sh -c '${bind}' - ${user} ${up}`, folder);
+}
+
+test.for([
+  ['first-pod', 'with'],
+  ['first-pod', 'without'],
+  ['services', 'with'],
+  ['services', 'without'],
+] as const)('%s agrees for an ordinary user, %s subordinate ids', async ([name, ids], { folder, skip }) => {
+  needs({ skip }, 'sandbox', 'kubectl', 'runc', 'busybox', 'newuidmap');
+  await expectPlayToAgree(await startAsNobody(folder, subordinateIds[ids]), `node/${name}`);
+});
+
+test.for([
+  ['with', /^Running $/, 0],
+  ['without', /^Pending cannot run as 1000:0 without subordinate ids/, 1],
+] as const)(
+  '%s subordinate ids, two nodes say once what cannot work',
+  async ([ids, state, count], { folder, skip }) => {
+    needs({ skip }, 'sandbox', 'kubectl', 'runc', 'busybox', 'newuidmap');
+    const cluster = await startAsNobody(folder, subordinateIds[ids], '--nodes 2');
+    try {
+      const kubectl = kubectlFor(cluster);
+      const overrides = JSON.stringify({ spec: { securityContext: { runAsUser: 1000 } } });
+      const run = ['run', `--image=${testImage}`];
+      await kubectl(...run, 'user', `--overrides=${overrides}`, '--', 'sleep', '600');
+      await kubectl(...run, 'privileged', '--privileged');
+      await kubectl('wait', '--for=condition=Ready', 'pod/privileged');
+      const template = '{.status.phase} {.status.containerStatuses[0].state.waiting.message}';
+      await expect
+        .poll(() => kubectl('get', 'pod/user', `-o=jsonpath=${template}`), { timeout: 30_000 })
+        .toMatch(state);
+      const times = (text: string) => cluster.log().split(text).length - 1;
+      expect([times('without root'), times('can run only as root')], cluster.log()).toEqual([1, count]);
+    } finally {
+      await cluster.stop();
+    }
+  },
+);
