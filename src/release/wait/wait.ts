@@ -1,3 +1,4 @@
+// The ways to wait. ResourceClient says what each promises.
 import { Pod } from '../../api/generated/core-v1.ts';
 import type { Shared, UntypedObject } from '../../api/kind.ts';
 import { isPodFinished } from '../../api/pods.ts';
@@ -20,7 +21,6 @@ const ready: Readiness = { state: 'ready' };
 const absent: Readiness = { state: 'failed', message: 'it does not exist' };
 const isJob = (resource: Resource): boolean => groupKindOf(resource) === 'Job.batch';
 
-/** Until all are ready at one time. A Job need not finish, but one that has failed ends the wait. */
 export function wait(client: Client, resources: readonly Resource[], options: WaitOptions = {}): Promise<void> {
   return untilReady(client, resources, options, (live) => {
     const readiness = live && readinessOf(live);
@@ -32,7 +32,6 @@ export function waitWithJobs(client: Client, resources: readonly Resource[], opt
   return untilReady(client, resources, options, completion);
 }
 
-/** Until each Job and Pod has run to a good end, as hooks must. Other kinds are not awaited. */
 export function watchUntilReady(client: Client, resources: readonly Resource[], options: Deadline = {}): Promise<void> {
   const goals = resources
     .filter((resource) => isJob(resource) || groupKindOf(resource) === 'Pod')
@@ -40,7 +39,6 @@ export function watchUntilReady(client: Client, resources: readonly Resource[], 
   return awaitAll(client, goals, 'finish', options);
 }
 
-/** Until each is gone. Where a resource has a uid, another object of its name is not awaited. */
 export function waitForDelete(client: Client, resources: readonly Resource[], options: Deadline = {}): Promise<void> {
   const goalOf = (resource: Resource): Goal => ({
     resource,
@@ -53,7 +51,6 @@ export function waitForDelete(client: Client, resources: readonly Resource[], op
   return awaitAll(client, resources.map(goalOf), 'be deleted', options);
 }
 
-/** For a pod in the client's namespace, which need not exist yet. */
 export async function waitAndGetCompletedPodPhase(
   client: Client,
   name: string,

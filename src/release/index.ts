@@ -1,0 +1,18 @@
+export type { Readiness } from '../api/readiness.ts';
+export type { GetOptions, Table } from './get.ts';
+export type { BuildOptions } from './manifest/build.ts';
+export type { Manifest } from './manifest/entries.ts';
+export { ManifestError, type Problem } from './manifest/problems.ts';
+export { readSources, type Source } from './manifest/sources.ts';
+export type { Difference } from './named/diff.ts';
+export type { Revision } from './named/history.ts';
+export { ReleaseError, type Rollout } from './named/operations.ts';
+export { type ApplyOptions, Releases, type ReleaseStatus } from './named/releases.ts';
+export { ResourceClient, type Tabular } from './resource-client.ts';
+export type { Progress, Resource } from './resource.ts';
+export { WaitError } from './wait/wait-error.ts';
+export type { ReadinessRule, WaitOptions } from './wait/wait.ts';
+export type { Diagnosis } from './why/diagnosis.ts';
+export { why } from './why/why.ts';
+export { type Changes, PartialFailure } from './write/changes.ts';
+export type { DeleteOptions, UpdateOptions } from './write/write.ts';

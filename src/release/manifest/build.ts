@@ -1,0 +1,71 @@
+import { ignoring } from '../../api/errors.ts';
+import type { UntypedObject } from '../../api/kind.ts';
+import type { Client } from '../../client/client.ts';
+import { annotationOf, definitionOf, identityOf, isDefinition, type Resource } from '../resource.ts';
+import { contentOf } from '../write/write-one.ts';
+import { type Entry, type Manifest, problemWith, type Reading, readManifest } from './entries.ts';
+import { describePlace, type Problem, throwIfAny } from './problems.ts';
+import { Validator } from './validate.ts';
+
+export interface BuildOptions {
+  /** Checks types, unknown fields and required ones against the server's OpenAPI. */
+  readonly validate?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+export const hookAnnotation = 'helm.sh/hook';
+
+export async function build(client: Client, manifest: Manifest, options: BuildOptions = {}): Promise<UntypedObject[]> {
+  const { entries, problems } = await resolveManifest(client, manifest);
+  const validator = new Validator(client, entries, options.signal);
+  const faults = options.validate ? await Promise.all(entries.map((entry) => validator.check(entry))) : [];
+  throwIfAny([...problems, ...faults.flat()]);
+  return entries.map(({ object }) => object);
+}
+
+/** The objects whose kinds the cluster serves or the manifest defines, each with its namespace. */
+export async function resolveManifest(client: Client, manifest: Manifest): Promise<Reading> {
+  const reading = readManifest(manifest);
+  const definitions = reading.entries.map(({ object }) => object).filter(isDefinition);
+  const problems: Problem[] = [...reading.problems];
+  const byIdentity = new Map<string, Entry>();
+  for (const entry of reading.entries) {
+    // A manifest that was saved from a cluster still has that cluster's bookkeeping.
+    const object = await placed(client, contentOf(entry.object), definitions);
+    if (!object) {
+      const { kind, apiVersion } = entry.object;
+      const message = `no matches for kind "${kind}" in version "${apiVersion}": check both, or add its definition`;
+      problems.push(problemWith(entry, ['kind'], message));
+      continue;
+    }
+    // Charts use one name for a hook and for what takes its place afterwards.
+    const identity = `${identityOf(object)} ${annotationOf(object, hookAnnotation)}`;
+    const twin = byIdentity.get(identity)?.locate(['metadata', 'name'], '');
+    if (twin) problems.push(problemWith(entry, ['metadata', 'name'], `it is also in ${describePlace(twin)}`));
+    else byIdentity.set(identity, { ...entry, object: object as UntypedObject });
+  }
+  return { entries: [...byIdentity.values()], problems };
+}
+
+/** Gives each resource the client's namespace, its own or none, as its kind asks. Unknown kinds stay as they are. */
+export async function withNamespaces(client: Client, resources: readonly Resource[]): Promise<Resource[]> {
+  const definitions = resources.filter(isDefinition);
+  const result: Resource[] = [];
+  for (const resource of resources) result.push((await placed(client, resource, definitions)) ?? resource);
+  return result;
+}
+
+async function placed(
+  client: Client,
+  resource: Resource,
+  definitions: readonly Resource[],
+): Promise<Resource | undefined> {
+  const { apiVersion, kind } = resource;
+  const definition = definitionOf(resource, definitions);
+  const isNamespaced = definition
+    ? definition.spec.scope !== 'Cluster'
+    : (await client.discovery.locate({ apiVersion, kind }).catch(ignoring('NotFound')))?.namespaced;
+  if (isNamespaced === undefined) return undefined;
+  const { namespace, ...metadata } = resource.metadata;
+  return { ...resource, metadata: isNamespaced ? { ...metadata, namespace: namespace || client.namespace } : metadata };
+}

@@ -1,0 +1,179 @@
+import { dnsSubdomain } from '../../api/names.ts';
+import { type Readiness, readinessOf } from '../../api/readiness.ts';
+import { compareText } from '../../base/collections.ts';
+import { messageOf, PinnaceError } from '../../base/errors.ts';
+import type { CallOptions, Client } from '../../client/client.ts';
+import type { Manifest } from '../manifest/entries.ts';
+import { findLive, identityOf, type Resource } from '../resource.ts';
+import { statusExpectations } from '../status-expectations.ts';
+import { millisecondsOf } from '../wait/await-all.ts';
+import type { Diagnosis } from '../why/diagnosis.ts';
+import { investigate } from '../why/investigate.ts';
+import { type Changes, mapConcurrently } from '../write/changes.ts';
+import { isKept } from '../write/write.ts';
+import { baselineOf, lastDeployed } from './baseline.ts';
+import { type Difference, differenceIn, differenceOf } from './diff.ts';
+import { manifestOf, readHistories, type Revision, type StoredRevision } from './history.ts';
+import { isHook } from './hooks.ts';
+import {
+  type Release,
+  ReleaseError,
+  type RemovalOptions,
+  remove,
+  rollOut,
+  type Rollout,
+  type RolloutOptions,
+} from './operations.ts';
+import { belongsTo, isHomeOf } from './ownership.ts';
+import { planApply, type PlanOptions } from './plan.ts';
+
+export interface ApplyOptions extends RolloutOptions {
+  /** Waits, and on failure goes back to the last good revision, or removes a release that has none. */
+  readonly atomic?: boolean;
+}
+
+export interface ResourceStatus extends Readiness {
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace?: string;
+  readonly diagnosis?: Diagnosis;
+}
+
+export interface ReleaseStatus extends Revision {
+  readonly resources: readonly ResourceStatus[];
+}
+
+/**
+ * The named releases of the client's namespace.
+ *
+ * @example
+ * const releases = new Releases(await connect({ namespace: 'shop' }));
+ * await releases.apply('web', await readSources(['deploy/']), { atomic: true, timeout: '60s' });
+ * await releases.rollback('web');
+ */
+export class Releases {
+  readonly #client: Client;
+
+  constructor(client: Client) {
+    this.#client = client;
+  }
+
+  /** Installs or upgrades, and prunes what left the manifest. Nothing is written unless all of it is valid. */
+  async apply(name: string, manifest: Manifest, given: ApplyOptions = {}): Promise<Rollout> {
+    const options = { ...given, wait: given.wait || given.atomic, timeout: millisecondsOf(given.timeout) };
+    const release = await this.#read(name, options);
+    const { operation, steps } = await planApply(this.#client, release, release.history, manifest, options);
+    const targets = steps.map(({ target }) => target);
+    try {
+      return await rollOut(release, { operation, description: operation, manifest: targets }, options);
+    } catch (error) {
+      if (!options.atomic || !(error instanceof ReleaseError)) throw error;
+      const sequel = await this.#undo(name, lastDeployed(release.history), options);
+      throw new ReleaseError(`${error.message}\n${sequel}`, { cause: error.cause });
+    }
+  }
+
+  /** What `apply` would change in the cluster as it is now, drift included. Hooks are left out. */
+  async diff(name: string, manifest: Manifest, options: PlanOptions = {}): Promise<Difference[]> {
+    const release = await this.#read(name, options);
+    const plan = await planApply(this.#client, release, release.history, manifest, options);
+    const steps = plan.steps.filter(({ target }) => !isHook(target));
+    const staying = new Set(steps.map(({ target }) => identityOf(target)));
+    const leaving = baselineOf(release.history).filter((old) => !staying.has(identityOf(old)));
+    const pruned = (await mapConcurrently(leaving, (old) => findLive(this.#client, old, options.signal))).flatMap(
+      (live) => (live && belongsTo(release, live) && !isKept(live) && !isHomeOf(release, live) ? [live] : []),
+    );
+    return [...steps.flatMap(differenceIn), ...pruned.map((live) => differenceOf('delete', live, live))];
+  }
+
+  /** The latest revision, and how each of its resources is doing. */
+  async status(name: string, { signal }: CallOptions = {}): Promise<ReleaseStatus> {
+    const client = this.#client;
+    const { latest } = await this.#existing(name, { signal });
+    const expects = statusExpectations(client);
+    const statusOf = async (resource: Resource): Promise<ResourceStatus> => {
+      const { name = '', namespace } = resource.metadata;
+      const [who, live] = [{ kind: resource.kind, name, namespace }, await findLive(client, resource, signal)];
+      if (!live) return { ...who, state: 'failed', message: 'it does not exist' };
+      const readiness = readinessOf(live, { expectsStatus: await expects(live) });
+      const diagnosis = readiness.state === 'ready' ? undefined : await investigate({ client, signal }, live);
+      return { ...who, ...readiness, diagnosis };
+    };
+    const resources = manifestOf(latest).filter((resource) => !isHook(resource));
+    return { ...latest.summary, resources: await mapConcurrently(resources, statusOf) };
+  }
+
+  /** Oldest first. The last ten are kept. */
+  async history(name: string, options: CallOptions = {}): Promise<Revision[]> {
+    return (await this.#existing(name, options)).history.map(({ summary }) => summary);
+  }
+
+  /** Applies an old revision as a new one: by default the last that succeeded before the latest. */
+  async rollback(name: string, options: RolloutOptions & { readonly revision?: number } = {}): Promise<Rollout> {
+    const timeout = millisecondsOf(options.timeout);
+    const release = await this.#existing(name, options);
+    const goal = rollbackGoal(release, options.revision);
+    const description = `rollback to ${goal.summary.revision}`;
+    return rollOut(
+      release,
+      { operation: 'rollback', description, manifest: manifestOf(goal) },
+      { ...options, timeout },
+    );
+  }
+
+  /** The latest revision of each. */
+  async list({ allNamespaces, signal }: CallOptions & { readonly allNamespaces?: boolean } = {}): Promise<Revision[]> {
+    return (await readHistories(this.#client, { allNamespaces, signal }))
+      .flatMap((history) => history.at(-1)?.summary ?? [])
+      .sort((a, b) => compareText(a.namespace, b.namespace) || compareText(a.name, b.name));
+  }
+
+  /** Deletes the resources, except those to keep, and the history. */
+  async delete(name: string, options: RemovalOptions = {}): Promise<Changes> {
+    const timeout = millisecondsOf(options.timeout);
+    return remove(await this.#existing(name, options), { ...options, timeout });
+  }
+
+  async #read(name: string, { signal }: CallOptions): Promise<Release> {
+    if (dnsSubdomain(name).length > 0 || name.length > 63)
+      throw new PinnaceError(
+        `"${name}" cannot name a release: use up to 63 lower-case letters, digits, dots and dashes.`,
+      );
+    const [history = []] = await readHistories(this.#client, { signal }, name);
+    return { client: this.#client, name, namespace: this.#client.namespace, history };
+  }
+
+  async #existing(name: string, options: CallOptions): Promise<Release & { latest: StoredRevision }> {
+    const release = await this.#read(name, options);
+    const latest = release.history.at(-1);
+    if (!latest) throw new PinnaceError(`release "${name}" was not found in namespace "${release.namespace}".`);
+    return { ...release, latest };
+  }
+
+  /** Says how it went. It runs also after an abort, so it takes no signal. */
+  async #undo(
+    name: string,
+    good: StoredRevision | undefined,
+    { signal: _, ...options }: ApplyOptions,
+  ): Promise<string> {
+    try {
+      if (good) await this.rollback(name, { ...options, revision: good.summary.revision });
+      else await this.delete(name, options);
+      return good ? `It was rolled back to revision ${good.summary.revision}.` : 'The release was removed again.';
+    } catch (error) {
+      return `Undoing it failed too: ${messageOf(error)}`;
+    }
+  }
+}
+
+function rollbackGoal({ name, history }: Release, wanted: number | undefined): StoredRevision {
+  const goal =
+    wanted === undefined
+      ? history.slice(0, -1).findLast(({ summary }) => summary.status === 'deployed' || summary.status === 'superseded')
+      : history.find(({ summary }) => summary.revision === wanted);
+  if (goal) return goal;
+  const lack = wanted === undefined ? 'no earlier revision that succeeded' : `no revision ${wanted}`;
+  throw new PinnaceError(
+    `release "${name}" has ${lack}: it has ${history.map(({ summary }) => summary.revision).join(', ')}.`,
+  );
+}
