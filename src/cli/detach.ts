@@ -3,13 +3,14 @@ import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from 'node:fs
 import type { DataDirectory } from '../cluster/data-directory.ts';
 
 /** Runs the same command line in the background, and returns when that says that it is ready, or fails. */
-export async function runDetached(directory: DataDirectory): Promise<void> {
+export async function runDetached(directory: DataDirectory, handover?: object): Promise<void> {
   mkdirSync(directory.path, { recursive: true, mode: 0o700 });
   const log = openSync(directory.log, 'a', 0o600);
   const start = fstatSync(log).size;
   const [, program = '', ...words] = process.argv;
   const child = fork(program, words, { detached: true, stdio: ['ignore', log, log, 'ipc'] });
   closeSync(log);
+  if (handover) child.send(handover);
 
   const greeting = await new Promise((resolve, reject) =>
     child

@@ -132,15 +132,22 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
   if (options.tunnel !== undefined) await tunnels.open(options.tunnel);
 
   const url = `https://${host}:${listener.port}`;
+  const client = api.clientFor(superuser('pinnace-admin'), 'pinnace').with({ access: adminAccess(url, credentials) });
+  const runControllers = (): Promise<void> => environment.pending.track('starting the controllers', startControllers());
+  const hasManifests = options.manifest !== undefined || Boolean(options.filename?.length);
+  if (hasManifests) {
+    // A pod is refused until a controller has made its service account.
+    await runControllers();
+    await (await import('./initial-objects.ts')).applyInitialObjects(client, options);
+  }
   const kubeconfigPath = resolve(options.kubeconfig ?? directory.kubeconfig);
   const kubeconfig = adminKubeconfig(name, url, credentials);
   await Promise.all([
     directory.noteRun({ name, port: listener.port, runtime }),
     ...[...new Set([directory.kubeconfig, kubeconfigPath])].map((path) => writeKubeconfig(path, kubeconfig)),
   ]);
-  void environment.pending.track('starting the controllers', startControllers());
+  if (!hasManifests) void runControllers();
   const insides: Insides = { api, clock: site.clock, credentials, nodes };
-  const client = api.clientFor(superuser('pinnace-admin'), 'pinnace').with({ access: adminAccess(url, credentials) });
   return {
     insides,
     name,

@@ -3,6 +3,7 @@ import { PinnaceError } from '../base/errors.ts';
 import type { Log, LogLevel } from '../base/log.ts';
 import type { DriverFactory } from '../node/driver.ts';
 import type { SimulationRule } from '../node/drivers/simulated/behaviour.ts';
+import type { Manifest } from '../release/manifest/entries.ts';
 import type { Backend } from '../store/backend.ts';
 import type { Tunnel } from './tunnel/tunnel.ts';
 
@@ -26,6 +27,10 @@ export interface ClusterOptions {
   readonly simulate?: readonly SimulationRule[];
   /** OCI or `docker save` archives, loaded before the node takes pods. */
   readonly image?: readonly string[];
+  /** Files or folders of manifests, applied before the cluster counts as ready. Their pods are not awaited. */
+  readonly filename?: readonly string[];
+  /** The same as text or objects, in place of `filename`. */
+  readonly manifest?: Manifest;
   /** `all`, `none`, the names to run, or `-name` for those to leave out: a list, or one text with commas. */
   readonly controllers?: string | readonly string[];
   readonly disable?: readonly Addition[];

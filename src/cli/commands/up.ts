@@ -4,6 +4,7 @@ import { contextNameOf } from '../../cluster/admin-kubeconfig.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import type { ClusterOptions } from '../../cluster/options.ts';
 import { startCluster } from '../../cluster/start-cluster.ts';
+import type { Source } from '../../release/manifest/sources.ts';
 import { takeOrders } from '../control.ts';
 import { type ClusterFlags, directoryOf } from '../locate.ts';
 
@@ -13,9 +14,10 @@ export interface UpFlags extends ClusterFlags, Omit<ClusterOptions, keyof Cluste
   readonly verbose: number;
 }
 
-export async function up({ detach, verbose, ...flags }: UpFlags): Promise<void> {
+export async function up({ detach, verbose, filename, ...flags }: UpFlags): Promise<void> {
   const directory = directoryOf(flags);
-  if (detach && !process.send) return (await import('../detach.ts')).runDetached(directory);
+  const manifest = filename && (await manifestOf(filename, detach));
+  if (detach && !process.send) return (await import('../detach.ts')).runDetached(directory, manifest);
 
   const log = createLog(verbose > 1 ? 'debug' : verbose ? 'info' : 'warn');
   const stopping = new AbortController();
@@ -24,7 +26,7 @@ export async function up({ detach, verbose, ...flags }: UpFlags): Promise<void> 
   process.on('unhandledRejection', (error) => log.error('a background task failed', { error }));
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
-  const cluster = await startCluster({ ...flags, dataDir: directory.path, log, signal: stopping.signal });
+  const cluster = await startCluster({ ...flags, manifest, dataDir: directory.path, log, signal: stopping.signal });
   try {
     await takeOrders(cluster, directory);
     if (!flags.kubeconfig) await (await import('../user-kubeconfig.ts')).addToUserKubeconfig(cluster.kubeconfigPath);
@@ -36,6 +38,12 @@ export async function up({ detach, verbose, ...flags }: UpFlags): Promise<void> 
   } finally {
     await cluster.stop();
   }
+}
+
+/** A pipe can be read only by the process that the user started, which hands it on to the one in the background. */
+async function manifestOf(paths: readonly string[], detach: boolean | undefined): Promise<Source[]> {
+  if (detach && process.send) return (await once(process, 'message'))[0] as Source[];
+  return (await import('../../release/manifest/sources.ts')).readSources(paths);
 }
 
 function greetingOf({ name, url, runtime }: Cluster, kubeconfig: string | undefined): string {

@@ -1,5 +1,6 @@
 // What an investigation reads. Whatever the user may not read is treated as unknown.
 import { text } from 'node:stream/consumers';
+import { stripVTControlCharacters } from 'node:util';
 import { hasReason, ignoring } from '../../api/errors.ts';
 import { ConfigMap, Event, Pod, Secret } from '../../api/generated/core-v1.ts';
 import type { Kind, KubeObject, Shared, Stored } from '../../api/kind.ts';
@@ -64,7 +65,15 @@ export async function lastLinesOf(
     const query = { container, previous: earlier, tailLines, limitBytes: 16_384 };
     const log = await client.transport.read({ method: 'GET', path, query, accept: '*/*', signal }).then(text, () => '');
     // A kubelet answers in the log's place once the container has been collected.
-    if (log.trim() !== '' && !log.startsWith('unable to retrieve container logs')) return log.trimEnd().split(/\r?\n/);
+    if (log.trim() !== '' && !log.startsWith('unable to retrieve container logs')) return plainLinesOf(log);
   }
   return [];
+}
+
+/** A log must not steer the terminal that shows it. */
+function plainLinesOf(log: string): string[] {
+  return stripVTControlCharacters(log)
+    .replaceAll(/(?![\t\n])\p{Cc}/gu, '')
+    .trimEnd()
+    .split('\n');
 }
