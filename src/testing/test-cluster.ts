@@ -65,6 +65,9 @@ export async function startTestCluster({ from, seed, ...options }: TestClusterOp
 
   return {
     ...cluster,
+    get tunnel() {
+      return cluster.tunnel;
+    },
     faults,
     record,
     settled,

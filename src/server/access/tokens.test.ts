@@ -97,7 +97,7 @@ test('a signing request belongs to its sender, and only the approval part decide
 
   const decide = (subresource: string, ...types: string[]) =>
     client.patch(builder, { status: { conditions: types.map((type) => ({ type, status: 'True' })) } }, { subresource });
-  expect((await decide('status', 'Approved')).status).toEqual({});
+  await expect(decide('status', 'Approved')).rejects.toThrow('may not add a condition of type "Approved"');
   await expect(decide('approval', 'Approved', 'Denied')).rejects.toThrow('mutually exclusive');
   await decide('approval', 'Approved');
   await expect(decide('approval')).rejects.toThrow('may not remove a condition of type "Approved"');

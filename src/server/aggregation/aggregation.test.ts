@@ -85,12 +85,13 @@ test('a protocol upgrade passes through', async ({ cluster }) => {
 test('availability and discovery follow the Service', async ({ cluster, client }) => {
   const discovered = async () => {
     const accept = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
-    const { items } = await client.request<{ items: { versions: object[] }[] }>({
+    const { items } = await client.request<{ items: { metadata: { name: string }; versions: object[] }[] }>({
       method: 'GET',
       path: '/apis',
       accept,
     });
-    return { ...items.at(-1)?.versions[0], ...(await client.get(APIService, name)).status.conditions?.[0] };
+    const [version] = items.find(({ metadata }) => metadata.name === group).versions;
+    return { ...version, ...(await client.get(APIService, name)).status.conditions?.[0] };
   };
   await aggregate(cluster);
   expect(await discovered()).toMatchObject({

@@ -14,6 +14,20 @@ import type {
 } from '../../driver.ts';
 import type { Script } from './behaviour.ts';
 
+/** After a restart of the node, or in a fork of a snapshot, the run that the status shows goes on. */
+function formerRun(
+  { status }: ContainerSpec['pod'],
+  { name }: ContainerSpec['container'],
+  attempt: number,
+): Partial<ContainerRecord> {
+  const { initContainerStatuses = [], containerStatuses = [], ephemeralContainerStatuses = [] } = status;
+  const shown = [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses].find(
+    (each) => each.name === name && each.restartCount === attempt,
+  );
+  const startedAt = shown?.state?.running?.startedAt;
+  return startedAt ? { id: shown.containerID?.split('://')[1], startedAt: Date.parse(startedAt) } : {};
+}
+
 /** One run of a container that is only acted out. */
 export class SimulatedContainer {
   record: ContainerRecord;
@@ -24,8 +38,7 @@ export class SimulatedContainer {
   #onEnd: (() => void)[] = [];
 
   constructor(setup: DriverSetup, { pod, container, attempt, image, notes }: ContainerSpec, script: Script) {
-    const id = randomBytes(32).toString('hex');
-    const startedAt = setup.clock.now();
+    const { id = randomBytes(32).toString('hex'), startedAt = setup.clock.now() } = formerRun(pod, container, attempt);
     this.record = { id, podUid: pod.metadata.uid, name: container.name, attempt, imageId: image.id, notes, startedAt };
     this.#setup = setup;
     this.#script = script;
@@ -56,7 +69,7 @@ export class SimulatedContainer {
     if (this.record.exit) return;
     const { stopMs, isTask } = this.#script;
     const at = this.#setup.clock.now() + Math.min(stopMs, graceMs);
-    const code = stopMs > graceMs ? 137 : isTask ? 143 : 0;
+    const code = stopMs > graceMs || graceMs === 0 ? 137 : isTask ? 143 : 0;
     if (at < (this.#stop?.at ?? Infinity)) this.#stop = { at, code };
     this.#planEnd();
     await new Promise<void>((resolve) => this.#onEnd.push(resolve));
