@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { codeOf } from './errors.ts';
 
@@ -43,4 +43,14 @@ export async function listFolder(path: string): Promise<string[]> {
     if (codeOf(error) === 'ENOENT') return [];
     throw error;
   }
+}
+
+/** Whatever the umask. */
+export async function writeFileWithMode(path: string, content: string | Uint8Array, mode: number): Promise<void> {
+  await writeFile(path, content, { mode });
+  await chmod(path, mode);
+}
+
+export async function makeFolderWithMode(path: string, mode: number): Promise<void> {
+  if (await mkdir(path, { recursive: true })) await chmod(path, mode);
 }

@@ -1,22 +1,25 @@
 // Makes the folder from which runc runs a container: its root, its mounts and its configuration.
 import { existsSync, lstatSync } from 'node:fs';
-import { mkdir, readFile, realpath, symlink } from 'node:fs/promises';
+import { mkdir, readFile, realpath, stat, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, PinnaceError } from '../../../base/errors.ts';
+import { makeFolderWithMode, writeFileWithMode } from '../../../base/files.ts';
 import { sh } from '../../../base/shell.ts';
 import { ContainerConfigError } from '../../container-config-error.ts';
 import type { ContainerSpec } from '../../driver.ts';
 import type { RunConfig } from '../../images/manifest.ts';
 import { resolveInRoot } from '../../images/scoped-path.ts';
 import { isRoot, subordinateIdsRemedy } from '../../user-namespace.ts';
+import { readLocalSeccompProfile } from '../common/seccomp-file.ts';
+import { makeNestedMountPoints } from '../common/volume-files.ts';
 import { hostDevices, type HostFacts } from './host.ts';
 import { bindMount, type OciMount } from './oci-mounts.ts';
 import { ociSpecOf } from './oci-spec.ts';
-import { makeFolderWithMode, writeFileWithMode, writeJson, type RuncNode } from './runc.ts';
+import { writeJson, type RuncNode } from './runc.ts';
 import { podFolder, type SandboxRecord } from './sandboxes.ts';
 import { bindSubPath } from './sub-path.ts';
 import { userOf, type OciUser } from './user.ts';
-import { makeNestedMountPoints, volumePath } from './volumes.ts';
+import { volumePath } from './volumes.ts';
 
 const maxAccountsBytes = 4 * 1024 * 1024;
 export const terminationLog = 'termination-log';
@@ -40,7 +43,7 @@ export async function makeBundle(node: RuncNode, request: BundleRequest): Promis
     findUser(node, request, image),
     prepareMounts(node, request, image),
     spec.container.securityContext?.privileged && isRoot() ? hostDevices() : [],
-    readLocalSeccompProfile(node, spec),
+    readLocalSeccompProfile(node.directory, spec),
   ]);
   const around = { ...request, image, user, mounts, devices, localSeccompProfile, cgroups: node.cgroups };
   const sharedFolder = podFolder(node, sandbox.podUid, 'shared');
@@ -110,17 +113,6 @@ async function prepareMounts(node: RuncNode, request: BundleRequest, image: RunC
       });
     mounts.push(bindMount(source, mount.path, mount));
   }
-  await makeNestedMountPoints(node, mounts);
+  await makeNestedMountPoints(mounts, async ({ source }) => (await stat(node.namespaces.inside(source))).isDirectory());
   return mounts;
-}
-
-async function readLocalSeccompProfile({ directory }: RuncNode, spec: ContainerSpec): Promise<object | undefined> {
-  const { type, localhostProfile = '' } = spec.container.securityContext?.seccompProfile ?? {};
-  if (type !== 'Localhost') return undefined;
-  const path = join(directory, 'seccomp', join('/', localhostProfile));
-  try {
-    return JSON.parse(new TextDecoder().decode(await readFile(path))) as object;
-  } catch (cause) {
-    throw new PinnaceError(`cannot load seccomp profile "${path}": ${messageOf(cause)}`, { cause });
-  }
 }

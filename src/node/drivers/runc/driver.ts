@@ -5,6 +5,7 @@ import { onAbort } from '../../../base/environment.ts';
 import { PinnaceError } from '../../../base/errors.ts';
 import type * as api from '../../driver.ts';
 import { imageService } from '../../images/service.ts';
+import { Changes } from '../common/changes.ts';
 import type { RuncContainer } from './container.ts';
 import { Containers } from './containers.ts';
 import { endDaemon, type Daemon } from './daemon.ts';
@@ -24,9 +25,8 @@ export class RuncDriver implements api.Driver {
   readonly #node: RuncNode;
   readonly #sandboxes: Sandboxes;
   readonly #containers: Containers;
-  /** Work that makes or removes something, which `close` lets finish so that it misses nothing. */
-  readonly #changes = new Set<Promise<unknown>>();
   readonly #closed = new AbortController();
+  readonly #changes = new Changes(this.#closed.signal);
   readonly #onImagesChanged: () => void;
   #wayOut: Promise<Daemon | undefined> | undefined;
   #closing: Promise<void> | undefined;
@@ -60,40 +60,40 @@ export class RuncDriver implements api.Driver {
   }
 
   createSandbox(spec: api.SandboxSpec): Promise<api.Sandbox> {
-    return this.#change(async () => {
+    return this.#changes.run(async () => {
       await this.#killContainers(spec.pod.metadata.uid ?? '');
       return this.#sandboxes.create(spec);
     });
   }
 
   stopSandbox(podUid: string): Promise<void> {
-    return this.#change(async () => {
+    return this.#changes.run(async () => {
       await this.#killContainers(podUid);
       await this.#sandboxes.stop(podUid);
     });
   }
 
   removeSandbox(podUid: string): Promise<void> {
-    return this.#change(async () => {
+    return this.#changes.run(async () => {
       await Promise.all(this.#containers.list(podUid).map(({ id }) => this.#containers.remove(id)));
       await this.#sandboxes.remove(podUid);
     });
   }
 
   putVolume(podUid: string, name: string, volume: api.VolumeSpec): Promise<void> {
-    return this.#change(() => putVolume(this.#node, podUid, name, volume));
+    return this.#changes.run(() => putVolume(this.#node, podUid, name, volume));
   }
 
   createClaimData(volumeName: string): Promise<string> {
-    return this.#change(() => createClaimData(this.#node, volumeName));
+    return this.#changes.run(() => createClaimData(this.#node, volumeName));
   }
 
   removeClaimData(volumeName: string): Promise<void> {
-    return this.#change(() => removeClaimData(this.#node, volumeName));
+    return this.#changes.run(() => removeClaimData(this.#node, volumeName));
   }
 
   startContainer(spec: api.ContainerSpec): Promise<api.ContainerRecord> {
-    return this.#change(async () => {
+    return this.#changes.run(async () => {
       await this.#wayOut;
       return this.#containers.start(spec, this.#sandboxes.running(spec.pod.metadata.uid ?? ''));
     });
@@ -104,7 +104,7 @@ export class RuncDriver implements api.Driver {
   }
 
   removeContainer(id: string): Promise<void> {
-    return this.#change(() => this.#containers.remove(id));
+    return this.#changes.run(() => this.#containers.remove(id));
   }
 
   async resizeContainer(id: string, resources: api.ContainerResources): Promise<void> {
@@ -155,7 +155,7 @@ export class RuncDriver implements api.Driver {
   }
 
   async #shutDown(): Promise<void> {
-    await Promise.allSettled(this.#changes);
+    await this.#changes.finished();
     await this.#killContainers();
     await Promise.all([this.#sandboxes.close(), this.network.close(), this.#wayOut?.then(endDaemon)]);
     await this.#node.namespaces.close();
@@ -169,12 +169,5 @@ export class RuncDriver implements api.Driver {
     const container = this.#containers.get(id);
     if (!container.io) throw new PinnaceError(`container ${id} is not running`);
     return container;
-  }
-
-  async #change<T>(work: () => Promise<T>): Promise<T> {
-    if (this.#closed.signal.aborted) throw new PinnaceError('the node has stopped');
-    const change = work();
-    this.#changes.add(change);
-    return change.finally(() => this.#changes.delete(change));
   }
 }

@@ -7,8 +7,9 @@ import { onAbort } from '../../../base/environment.ts';
 import { PinnaceError } from '../../../base/errors.ts';
 import { oneLine, signalProcess } from '../../../base/process.ts';
 import { sh } from '../../../base/shell.ts';
+import { writeChunk } from '../common/write-chunk.ts';
 import type { OciSpec } from './oci-spec.ts';
-import { readPipe, untilStarted, writeChunk, writePipe } from './pipes.ts';
+import { readPipe, untilStarted, writePipe } from './pipes.ts';
 import { loggingRunc, readPid, readRuncError, writeJson, type RuncNode } from './runc.ts';
 import { followSizes, inTerminal } from './terminal.ts';
 

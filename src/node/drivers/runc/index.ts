@@ -6,13 +6,13 @@ import { sh } from '../../../base/shell.ts';
 import type { DriverFactory, DriverSetup, RuntimeInfo } from '../../driver.ts';
 import { ImageStore } from '../../images/store.ts';
 import { isRoot, subordinateIdsRemedy } from '../../user-namespace.ts';
+import { Subnet } from '../common/subnet.ts';
 import { planCgroups } from './cgroups.ts';
 import { RuncDriver } from './driver.ts';
 import { hostFacts } from './host.ts';
 import { NodeNamespaces } from './node-namespaces.ts';
 import { whyRuncCannotRun } from './requirements.ts';
 import type { RuncNode } from './runc.ts';
-import { Subnet } from './subnet.ts';
 
 const oldestRunc = '1.1';
 

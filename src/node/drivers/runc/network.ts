@@ -6,11 +6,11 @@ import { podCidr, serviceCidr } from '../../../api/cluster-facts.ts';
 import type { Log } from '../../../base/log.ts';
 import { sh } from '../../../base/shell.ts';
 import type { NodeNetwork, UdpPeer, UdpPort } from '../../driver.ts';
+import { bridge, linkTo, macOf, Subnet } from '../common/subnet.ts';
 import type { NodeNamespaces, NodeRecord } from './node-namespaces.ts';
 import { ipBatch } from './node-shell.ts';
 import { hasProgram } from './requirements.ts';
 import { SocketSource } from './socket-source.ts';
-import { bridge, linkTo, macOf, Subnet } from './subnet.ts';
 
 /** The node's network namespace: a bridge for its pods, and a link to each other node. */
 export class BridgeNetwork implements NodeNetwork {

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Container, PodSpec } from '../../../api/generated/core-v1.ts';
 import type { ContainerSpec } from '../../driver.ts';
-import { limitsOf } from './cgroups.ts';
+import { limitsOf } from '../common/limits.ts';
 import { bindMount } from './oci-mounts.ts';
 import { ociSpecOf, type Surroundings } from './oci-spec.ts';
 import { signalNumber } from './signals.ts';

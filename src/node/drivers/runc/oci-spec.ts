@@ -3,8 +3,9 @@ import { join, posix } from 'node:path';
 import { PinnaceError } from '../../../base/errors.ts';
 import type { ContainerSpec } from '../../driver.ts';
 import type { RunConfig } from '../../images/manifest.ts';
-import { capabilitiesOf } from './capabilities.ts';
-import { limitsOf, type Cgroups } from './cgroups.ts';
+import { capabilitiesOf } from '../common/capabilities.ts';
+import { limitsOf, oomScoreOf } from '../common/limits.ts';
+import type { Cgroups } from './cgroups.ts';
 import type { HostDevice, HostFacts } from './host.ts';
 import { mountsOf, type OciMount } from './oci-mounts.ts';
 import { defaultSeccompProfile } from './seccomp.ts';
@@ -118,13 +119,6 @@ function argumentsOf({ command = [], args = [] }: ContainerSpec, image: RunConfi
     command.length > 0 ? [...command, ...args] : [...entrypoint, ...(args.length > 0 ? args : (image.Cmd ?? []))];
   if (all.length === 0) throw new PinnaceError('failed to generate spec: no command specified');
   return all;
-}
-
-function oomScoreOf({ pod, resources }: ContainerSpec, nodeMemoryBytes: number): number {
-  if (pod.status?.qosClass === 'Guaranteed') return -997;
-  if (pod.status?.qosClass !== 'Burstable') return 1000;
-  const share = Math.floor((1000 * (resources.memoryRequestBytes ?? 0)) / nodeMemoryBytes);
-  return Math.min(Math.max(1000 - share, 3), 999);
 }
 
 /** A namespace that is left out is the node's. */

@@ -2,8 +2,6 @@
 import { closeSync, constants, existsSync, openSync, watch } from 'node:fs';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
-import type { Writable } from 'node:stream';
-import { onAbort } from '../../../base/environment.ts';
 
 /** It ends when a writer has come and the last one has gone. */
 export function readPipe(path: string): Socket {
@@ -18,18 +16,6 @@ export function writePipe(path: string): Socket {
 /** Comes and goes as a writer, so that the pipe's reader ends if the real writer has gone before it. */
 export function touchPipe(path: string): void {
   closeSync(openSync(path, constants.O_RDWR));
-}
-
-/** Resolves once the chunk is taken, or the destination has failed, or `signal` says to wait no longer. */
-export function writeChunk(destination: Writable | undefined, chunk: Uint8Array, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (!destination?.writable) return resolve();
-    const forget = onAbort(signal, resolve);
-    destination.write(chunk, () => {
-      forget();
-      resolve();
-    });
-  });
 }
 
 /** Resolves once runc has written its pid file in `folder`, or has ended without. */

@@ -1,4 +1,4 @@
-import { chmod, mkdir, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Environment } from '../../../base/environment.ts';
 import { readFileIfPresent } from '../../../base/files.ts';
@@ -38,14 +38,4 @@ export async function readPid(folder: string): Promise<number | undefined> {
 
 export function writeJson(path: string, value: unknown): Promise<void> {
   return writeFile(path, JSON.stringify(value), { mode: 0o600 });
-}
-
-/** Whatever the umask. */
-export async function writeFileWithMode(path: string, content: string | Uint8Array, mode: number): Promise<void> {
-  await writeFile(path, content, { mode });
-  await chmod(path, mode);
-}
-
-export async function makeFolderWithMode(path: string, mode: number): Promise<void> {
-  if (await mkdir(path, { recursive: true })) await chmod(path, mode);
 }

@@ -6,16 +6,16 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { getOrCreate } from '../../../base/collections.ts';
 import { PinnaceError } from '../../../base/errors.ts';
-import { listFolder, readJsonIfPresent, writeFileAtomically } from '../../../base/files.ts';
+import { listFolder, readJsonIfPresent, writeFileAtomically, writeFileWithMode } from '../../../base/files.ts';
 import { sh, type Script } from '../../../base/shell.ts';
 import type { Sandbox, SandboxSpec } from '../../driver.ts';
 import { removeTree } from '../../user-namespace.ts';
+import { bridge, linkTo, macOf, type Subnet } from '../common/subnet.ts';
 import { isAlive, type Daemon } from './daemon.ts';
 import { ipBatch } from './node-shell.ts';
 import { removePause, startPause } from './pause.ts';
-import { writeFileWithMode, type RuncNode } from './runc.ts';
+import type { RuncNode } from './runc.ts';
 import { SocketSource } from './socket-source.ts';
-import { bridge, linkTo, macOf, type Subnet } from './subnet.ts';
 
 export interface SandboxRecord {
   readonly podUid: string;

@@ -1,0 +1,77 @@
+// The folder of a volume that holds files from the API, such as a ConfigMap's.
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { readdir, rename, rm, symlink } from 'node:fs/promises';
+import { dirname, join, normalize, relative } from 'node:path';
+import { PinnaceError } from '../../../base/errors.ts';
+import { makeFolderWithMode, writeFileWithMode } from '../../../base/files.ts';
+import type { VolumeFile } from '../../driver.ts';
+import { resolveInRoot } from '../../images/scoped-path.ts';
+import { removeTree } from '../../user-namespace.ts';
+
+const currentData = '..data';
+
+/**
+ * The layout that programs watch for: each name is a link through `..data`, which is a link to the current version.
+ * So one rename changes all files. `setOwners` is given the new version's folder before that.
+ */
+export async function replaceFiles(
+  path: string,
+  files: readonly VolumeFile[],
+  now: number,
+  setOwners: (folder: string) => Promise<void>,
+): Promise<void> {
+  await makeFolderWithMode(path, 0o1777);
+  const stamp = new Date(now).toISOString().slice(0, 19).replaceAll(/\D/g, '_');
+  const version = `..${stamp}.${randomUUID().slice(0, 8)}`;
+  const names = files.map((file) => insideVolume(file.path));
+  const folders = new Set(names.flatMap((name) => foldersAbove(name)));
+  for (const folder of ['.', ...folders]) await makeFolderWithMode(join(path, version, folder), 0o755);
+  await Promise.all(files.map((file) => writeFileWithMode(join(path, version, file.path), file.content, file.mode)));
+  await setOwners(join(path, version));
+
+  const earlier = await readdir(path, { withFileTypes: true });
+  await replaceLink(join(path, currentData), version);
+  const topNames = new Set(names.map((name) => name.split('/')[0] ?? name));
+  for (const name of topNames)
+    if (!earlier.some((entry) => entry.name === name)) await symlink(join(currentData, name), join(path, name));
+  // Anything else in there is the mount point of another volume.
+  const ours = earlier.filter((entry) => entry.isSymbolicLink() || entry.name.startsWith('..'));
+  const current = new Set([version, currentData, ...topNames]);
+  for (const { name } of ours) if (!current.has(name)) await removeTree(join(path, name));
+}
+
+/** Volumes of files are mounted read-only, so a runtime could not make the mount point of another volume inside one. */
+export async function makeNestedMountPoints<M extends { readonly source?: string; readonly destination: string }>(
+  mounts: readonly M[],
+  mountsFolder: (mount: M) => Promise<boolean>,
+): Promise<void> {
+  for (const inner of mounts) {
+    const around = mounts.filter(({ destination }) => inner.destination.startsWith(`${destination}/`));
+    const [outer] = around.sort((a, b) => b.destination.length - a.destination.length);
+    if (!outer?.source || !existsSync(join(outer.source, currentData))) continue;
+    const point = join(outer.source, resolveInRoot(outer.source, relative(outer.destination, inner.destination)));
+    if (existsSync(point)) continue;
+    const isFolder = await mountsFolder(inner);
+    await makeFolderWithMode(isFolder ? point : dirname(point), 0o755);
+    if (!isFolder) await writeFileWithMode(point, '', 0o644);
+  }
+}
+
+export async function replaceLink(link: string, target: string): Promise<void> {
+  await rm(`${link}_tmp`, { force: true });
+  await symlink(target, `${link}_tmp`);
+  await rename(`${link}_tmp`, link);
+}
+
+/** Outermost first. */
+function foldersAbove(path: string): string[] {
+  return path.includes('/') ? [...foldersAbove(dirname(path)), dirname(path)] : [];
+}
+
+function insideVolume(path: string): string {
+  const name = normalize(path);
+  if (/^(?:\/|\.\.|\.$)/.test(name))
+    throw new PinnaceError(`invalid path: "${path}" must name a file inside the volume`);
+  return name;
+}
