@@ -20,7 +20,7 @@ export interface CertificateFields {
 
 export const yearMs = 365 * 24 * 3_600_000;
 // A peer's clock may be a little behind ours.
-const backdateMs = 300_000;
+export const backdateMs = 300_000;
 const oids = {
   commonName: '2.5.4.3',
   organization: '2.5.4.10',

@@ -1,25 +1,39 @@
 import { setMaxListeners } from 'node:events';
-import { Pod } from '../api/generated/core-v1.ts';
+import { ConfigMap, Pod, Secret } from '../api/generated/core-v1.ts';
 import { type Kind, keyOf, type KubeObject, type ObjectName, type Shared } from '../api/kind.ts';
 import { getOrCreate } from '../base/collections.ts';
 import type { ControllerContext } from '../reconcile/context.ts';
 import type { Change } from '../reconcile/informer.ts';
 import type { Informers } from '../reconcile/informers.ts';
 
+/** What a node hears of the cluster. */
+export interface Feed {
+  /** The handler first hears of the node's present pods, oldest first. The result removes it. */
+  followPods(nodeName: string, handler: (change: Change<Pod>) => void): () => void;
+  /** The listener hears when the object comes, changes or goes. The result removes it. */
+  follow<T extends KubeObject>(kind: Kind<T>, name: ObjectName, listener: () => void): () => void;
+  /** An object that is followed, if it has been heard of. */
+  cached<T extends KubeObject>(kind: Kind<T>, name: ObjectName): Shared<T> | undefined;
+}
+
 /** Hands each change only to those whom it concerns, so that its cost does not grow with the number of nodes. */
-export class ClusterFeed {
+export class ClusterFeed implements Feed {
   readonly #informers: Informers;
   readonly #podHandlers = new Map<string, (change: Change<Pod>) => void>();
   /** By kind, then by object. */
   readonly #listeners = new Map<string, Map<string, Set<() => void>>>();
 
-  constructor({ informers, signal }: ControllerContext) {
+  constructor({ informers, signal }: ControllerContext, prefetched: readonly Kind<KubeObject>[] = [ConfigMap, Secret]) {
     this.#informers = informers;
     setMaxListeners(0, signal);
     informers.of(Pod).onChange((change) => this.#podHandlers.get(change.object.spec.nodeName ?? '')?.(change));
+    for (const kind of prefetched) informers.of(kind);
   }
 
-  /** The handler first hears of the node's present pods, oldest first. The result removes it. */
+  cached<T extends KubeObject>(kind: Kind<T>, name: ObjectName): Shared<T> | undefined {
+    return this.#informers.of(kind).get(name);
+  }
+
   followPods(nodeName: string, handler: (change: Change<Pod>) => void): () => void {
     const byNode = this.#informers.of(Pod).index('spec.nodeName', ({ spec }) => [spec.nodeName]);
     const createdAt = ({ metadata }: Shared<Pod>): number => Date.parse(metadata.creationTimestamp);
@@ -30,7 +44,6 @@ export class ClusterFeed {
     return () => this.#podHandlers.delete(nodeName);
   }
 
-  /** The listener hears when the object comes, changes or goes. The result removes it. */
   follow<T extends KubeObject>(kind: Kind<T>, name: ObjectName, listener: () => void): () => void {
     const byObject = getOrCreate(this.#listeners, kind.kind, () => {
       const created = new Map<string, Set<() => void>>();

@@ -2,7 +2,7 @@ import type { Node, Pod } from '../api/generated/core-v1.ts';
 import type { Shared } from '../api/kind.ts';
 import type { ControllerContext } from '../reconcile/context.ts';
 import type { EventRecorder } from '../reconcile/event-recorder.ts';
-import type { ClusterFeed } from './cluster-feed.ts';
+import type { Feed } from './cluster-feed.ts';
 import type { Driver } from './driver.ts';
 
 /** Resolves when the network is ready for a pod with this new address. Its containers wait for that. */
@@ -11,7 +11,7 @@ export type JoinNetwork = (pod: Shared<Pod>, ip: string) => Promise<void>;
 /** What the parts of one node share. Its signal aborts when the node stops. */
 export interface NodeContext extends ControllerContext {
   readonly driver: Driver;
-  readonly feed: ClusterFeed;
+  readonly feed: Feed;
   readonly events: EventRecorder;
   /** The text of the host's /etc/resolv.conf. */
   readonly hostResolvConf: string;

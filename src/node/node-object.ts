@@ -1,5 +1,6 @@
 // What a node says about itself.
 import { createHash } from 'node:crypto';
+import { isIPv4 } from 'node:net';
 import { release } from 'node:os';
 import { kubernetesVersion } from '../api/cluster-facts.ts';
 import { findCondition, withCondition } from '../api/conditions.ts';
@@ -16,6 +17,8 @@ export interface NodeIdentity {
   readonly clusterName: string;
   readonly podCidr: string;
   readonly labels?: Labels;
+  /** Where other hosts reach it, if they do. */
+  readonly host?: { readonly address: string; readonly port: number };
 }
 
 const mostPods = 110;
@@ -50,7 +53,7 @@ export function newNode({ name, podCidr, labels }: NodeIdentity, status: Frozen<
 
 /** Keeps what others added to `old`, such as extended resources and conditions. */
 export function nodeStatus(
-  { name, clusterName, podCidr }: NodeIdentity,
+  { name, clusterName, podCidr, host }: NodeIdentity,
   { info, images }: { info: RuntimeInfo; images: readonly Image[] },
   old: Frozen<NodeStatus> | undefined,
   now: number,
@@ -73,9 +76,10 @@ export function nodeStatus(
     conditions: conditionsAfter(old?.conditions, now),
     addresses: [
       { type: 'InternalIP', address: info.nodeIp },
+      ...(host ? [{ type: 'ExternalIP', address: host.address }] : []),
       { type: 'Hostname', address: name },
     ],
-    daemonEndpoints: { kubeletEndpoint: { Port: 10250 } },
+    daemonEndpoints: { kubeletEndpoint: { Port: host?.port ?? 10250 } },
     nodeInfo: {
       machineID,
       systemUUID: machineID,
@@ -90,6 +94,10 @@ export function nodeStatus(
     },
     images: largest.length > 0 ? largest.map(({ names, sizeBytes }) => ({ names, sizeBytes })) : undefined,
   };
+}
+
+export function hostAddressOf({ status }: Frozen<Node>): string | undefined {
+  return status?.addresses?.find(({ type, address }) => type === 'ExternalIP' && isIPv4(address))?.address;
 }
 
 export function looksHealthy({ status }: Frozen<Node>): boolean {

@@ -1,13 +1,13 @@
 // The node agent. It reaches the cluster only through a Client, and containers only through a Driver.
 import { setMaxListeners } from 'node:events';
-import { ConfigMap, Node, Secret, Service } from '../api/generated/core-v1.ts';
+import { Node, Service } from '../api/generated/core-v1.ts';
 import type { KubeObject } from '../api/kind.ts';
 import type { NodeConnection } from '../api/node-connection.ts';
 import { onAbort } from '../base/environment.ts';
 import { readFileIfPresent } from '../base/files.ts';
 import type { ControllerContext } from '../reconcile/context.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
-import { ClusterFeed } from './cluster-feed.ts';
+import { ClusterFeed, type Feed } from './cluster-feed.ts';
 import { connectTo } from './connection.ts';
 import type { ContainerRecord, Driver, DriverFactory } from './driver.ts';
 import type { JoinNetwork, NodeContext } from './node-context.ts';
@@ -25,7 +25,7 @@ export interface NodeOptions extends NodeIdentity {
   /** Each manifest in it runs as a pod, for as long as the file is there. */
   readonly staticPodDirectory?: string;
   /** Nodes that share a context should share one. */
-  readonly feed?: ClusterFeed;
+  readonly feed?: Feed;
   readonly joinNetwork?: JoinNetwork;
 }
 
@@ -46,7 +46,7 @@ export async function startNode(shared: ControllerContext, options: NodeOptions)
   const forget = onAbort(shared.signal, () => lifetime.abort());
   const context = { ...shared, signal: lifetime.signal, client: shared.client.with({ fieldManager: 'kubelet' }) };
   // These fill while the driver starts.
-  for (const kind of [ConfigMap, Secret, Service, Node]) context.informers.of<KubeObject>(kind);
+  for (const kind of [Service, Node]) context.informers.of<KubeObject>(kind);
 
   let agent: Agent | undefined;
   const earlyExits: ContainerRecord[] = [];

@@ -19,12 +19,12 @@ export class Sources {
   }
 
   async get<T extends KubeObject>(kind: Kind<T>, name: string): Promise<Shared<T> | undefined> {
-    const { client, feed, informers, pending } = this.#context;
+    const { client, feed, pending } = this.#context;
     const address = { name, namespace: kind.namespaced === false ? undefined : this.#namespace };
     const key = `${kind.kind}/${name}`;
     if (this.#following?.has(key) === false) this.#following.set(key, feed.follow(kind, address, this.#onChange));
     // The cache of this kind may be behind that of pods, so only the server can say that an object is missing.
-    const cached = informers.of(kind).get(address);
+    const cached = feed.cached(kind, address);
     if (cached || !name) return cached;
     return (await pending.track(`reading ${key}`, client.find(kind, address))) as Shared<T> | undefined;
   }

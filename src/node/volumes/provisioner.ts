@@ -12,7 +12,10 @@ import { EventRecorder } from '../../reconcile/event-recorder.ts';
 import type { Driver } from '../driver.ts';
 
 /** The drivers of the nodes that can hold data, by node name. */
-export type StorageNodes = ReadonlyMap<string, Pick<Driver, 'createClaimData' | 'removeClaimData' | 'simulation'>>;
+export interface StorageNodes {
+  get(name: string): Pick<Driver, 'createClaimData' | 'removeClaimData' | 'simulation'> | undefined;
+  keys(): Iterable<string>;
+}
 
 const provisioner = 'pinnace/local-path';
 const defaultClassKey = 'storageclass.kubernetes.io/is-default-class';
@@ -57,7 +60,9 @@ function provisionClaims(context: ControllerContext, nodes: StorageNodes): void 
       `External provisioner is provisioning volume for claim "${keyOf(claim.metadata)}"`,
     );
     const path = await driver.createClaimData(name);
-    await client.create(volumeFor(claim, storageClass, { name, nodeName, path }));
+    // Each of several servers tries.
+    const volume = volumeFor(claim, storageClass, { name, nodeName, path });
+    if (!(await client.create(volume).catch(ignoring('AlreadyExists')))) return;
     events.normal(claim, 'ProvisioningSucceeded', `Successfully provisioned volume ${name}`);
   }
 

@@ -2,10 +2,12 @@ import { createPublicKey } from 'node:crypto';
 import { tokenIssuer } from '../../api/cluster-facts.ts';
 import { Node, Pod, Secret, ServiceAccount } from '../../api/generated/core-v1.ts';
 import type { Kind, KubeObject } from '../../api/kind.ts';
+import { bootstrapToken } from '../../api/membership.ts';
 import { legacyClaims, legacyTokenIssuer, tokenAlgorithm } from '../../api/service-account-token.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import type { User } from '../call.ts';
 import type { Server } from '../server.ts';
+import { bootstrapUser } from './members.ts';
 import { listText } from './rules.ts';
 import type { Anchor, TokenBinding } from './token-request.ts';
 import { credentialIdKey, serviceAccountUser } from './users.ts';
@@ -43,12 +45,16 @@ function verifierOf({ credentials }: Server): (token: string) => Promise<JsonObj
   };
 }
 
-/** Who holds a service account token, if it is meant for one of `wanted`. */
+/** Who holds a service account's or a bootstrap token, if it is meant for one of `wanted`. */
 export async function checkToken(
   server: Server,
   token: string,
   wanted: readonly string[] = [tokenIssuer],
 ): Promise<TokenVerdict> {
+  if (bootstrapToken.pattern.test(token) && wanted.includes(tokenIssuer)) {
+    const user = await bootstrapUser(server, token);
+    if (user) return { user, audiences: [tokenIssuer] };
+  }
   const claims = await server.part(verifierOf)(token);
   if (!claims) return { error: 'invalid bearer token' };
   const isLegacy = claims.iss === legacyTokenIssuer;
