@@ -1,26 +1,36 @@
-import { keepApiEndpoints } from '../node/network/built-in-services.ts';
-import type { NetworkNode } from '../node/network/network-node.ts';
+import { keepApiEndpoints, keepDnsService } from '../node/network/built-in-services.ts';
+import { openEntrances } from '../node/network/entrances.ts';
+import type { PublishedPort } from '../node/network/loopback/ports.ts';
+import type { NetworkNode, NodeFinder } from '../node/network/network-node.ts';
 import type { JoinNetwork } from '../node/node-context.ts';
 import type { RunningNode } from '../node/node.ts';
 import { apiTargetPort } from '../server/bootstrap.ts';
 import type { ControlPlane } from './assemble.ts';
 
-/** Simulated nodes get only the API's endpoints, and the network's code is not loaded for them. */
-export async function connectNodes(
-  plane: ControlPlane,
-  running: readonly RunningNode[],
-): Promise<JoinNetwork | undefined> {
+export interface ClusterNetwork {
+  readonly joinNetwork: JoinNetwork | undefined;
+  readonly ports: () => PublishedPort[];
+}
+
+/** Simulated nodes get only addresses in the API, and the code that moves packets is not loaded for them. */
+export async function connectNodes(plane: ControlPlane, running: readonly RunningNode[]): Promise<ClusterNetwork> {
   const context = plane.contextFor('pinnace-network');
-  const [first, ...others] = running.flatMap(asNetworkNode);
+  const nodes = running.flatMap(asNetworkNode);
+  const [first, ...others] = nodes;
   const apiIp = first?.network.gatewayIp ?? running[0]?.driver.info.nodeIp;
-  if (apiIp) await keepApiEndpoints(context, apiIp, apiTargetPort);
-  if (!first) return undefined;
+  const nodeFor: NodeFinder | undefined = first && ((name) => nodes.find((node) => node.name === name) ?? first);
+  const [ports] = await Promise.all([
+    openEntrances({ context, nodeFor }, { ingress: !plane.options.disable?.includes('ingress') }),
+    apiIp && keepApiEndpoints(context, apiIp, apiTargetPort),
+    first && keepDnsService(context, first.network.gatewayIp),
+  ]);
+  if (!first) return { ports, joinNetwork: undefined };
   const { startNetwork } = await import('../node/network/index.ts');
   const firewall = await startNetwork(context, {
     nodes: [first, ...others],
     api: { port: apiTargetPort, accept: (socket) => plane.listener.accept(socket) },
   });
-  return (pod, ip) => firewall.admit(pod, ip);
+  return { ports, joinNetwork: (pod, ip) => firewall.admit(pod, ip) };
 }
 
 function asNetworkNode({ name, podCidr, driver }: RunningNode): NetworkNode[] {

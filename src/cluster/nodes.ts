@@ -43,7 +43,8 @@ export async function startNodes(plane: ControlPlane): Promise<ClusterNode[]> {
     nodes.push(node);
     connections.set(name, node.connection);
   }
-  announceNetwork(await connectNodes(plane, nodes));
+  const { joinNetwork } = await connectNodes(plane, nodes);
+  announceNetwork(joinNetwork);
   if (!disable.includes('storage')) {
     await startProvisioner(contextFor('pinnace-provisioner'), new Map(nodes.map((node) => [node.name, node.driver])));
   }

@@ -1,6 +1,7 @@
 // The cluster's network, on any driver that gives its nodes one.
 import type { Duplex } from 'node:stream';
 import type { ControllerContext } from '../../reconcile/context.ts';
+import { serveDns } from './dns/server.ts';
 import { Firewall } from './firewall.ts';
 import type { NetworkNode } from './network-node.ts';
 
@@ -15,6 +16,6 @@ export async function startNetwork(context: ControllerContext, options: NetworkO
   const { nodes, api } = options;
   const { network } = nodes[0];
   const firewall = new Firewall(context, nodes, network.gatewayIp);
-  await Promise.all([network.listenTcp(api.port, api.accept), firewall.update()]);
+  await Promise.all([network.listenTcp(api.port, api.accept), serveDns(context, network), firewall.update()]);
   return firewall;
 }

@@ -1,0 +1,40 @@
+// Cluster DNS, on the first node's address. What reads and answers messages loads with the first query.
+import type { Duplex } from 'node:stream';
+import type { ControllerContext } from '../../../reconcile/context.ts';
+import type { NodeNetwork } from '../../driver.ts';
+import { dnsPort } from '../built-in-services.ts';
+import { readMessages, withLength } from './framing.ts';
+import type { Responder } from './responder.ts';
+
+const idleMs = 10_000;
+
+export async function serveDns(context: ControllerContext, network: NodeNetwork): Promise<void> {
+  let loading: Promise<Responder> | undefined;
+  const respond: Responder = async (query, transport) => {
+    loading ??= import('./responder.ts').then(({ createResponder }) => createResponder(context));
+    const answer = (await loading)(query, transport);
+    return answer.catch((error: unknown) => {
+      context.log.debug('dropped a DNS query', { error });
+      return undefined;
+    });
+  };
+  const [udp] = await Promise.all([
+    network.bindUdp(dnsPort, (query, from) => {
+      void respond(query, 'UDP').then((answer) => answer && udp.send(answer, from));
+    }),
+    network.listenTcp(dnsPort, (socket) => void converse(socket, respond).catch(() => socket.destroy())),
+  ]);
+}
+
+async function converse(socket: Duplex, respond: Responder): Promise<void> {
+  const idle = setTimeout(() => socket.destroy(), idleMs);
+  socket.allowHalfOpen = true;
+  socket.once('close', () => clearTimeout(idle));
+  for await (const query of readMessages(socket)) {
+    idle.refresh();
+    const answer = await respond(query, 'TCP');
+    if (!answer) break;
+    await new Promise((resolve) => socket.write(withLength(answer), resolve));
+  }
+  socket.end(() => socket.destroy());
+}

@@ -1,0 +1,58 @@
+// The ways from the host into the cluster. The code of each loads with the first object that asks for it.
+import { Pod, Service } from '../../api/generated/core-v1.ts';
+import { Ingress } from '../../api/generated/networking-v1.ts';
+import type { Kind, KubeObject, Shared } from '../../api/kind.ts';
+import type { ControllerContext } from '../../reconcile/context.ts';
+import { addIngressClass, removeIngressClass } from './ingress/class.ts';
+import type { LoopbackPorts, PublishedPort } from './loopback/ports.ts';
+import type { NodeFinder } from './network-node.ts';
+import { hasHostPorts } from './pod-addresses.ts';
+
+export interface Entrance {
+  readonly context: ControllerContext;
+  /** Absent where nodes are simulated. Objects then get their addresses, and nothing listens. */
+  readonly nodeFor: NodeFinder | undefined;
+}
+
+type Start = (entrance: Entrance, loopback: LoopbackPorts) => void;
+
+/** The result lists the ports that are served at the time. */
+export async function openEntrances(
+  entrance: Entrance,
+  { ingress }: { ingress: boolean },
+): Promise<() => PublishedPort[]> {
+  const { context, nodeFor } = entrance;
+  let loopback: LoopbackPorts | undefined;
+
+  function startWithFirst<T extends KubeObject>(
+    kind: Kind<T>,
+    asks: (object: Shared<T>) => boolean,
+    load: () => Promise<Start>,
+  ): void {
+    let isStarted = false;
+    const start = async (): Promise<void> => {
+      isStarted = true;
+      const [{ LoopbackPorts }, begin] = await Promise.all([import('./loopback/ports.ts'), load()]);
+      if (!context.signal.aborted) begin(entrance, (loopback ??= new LoopbackPorts(context)));
+    };
+    context.informers.of(kind).onChange(({ object }) => (!isStarted && asks(object) ? start() : undefined));
+  }
+
+  startWithFirst(
+    Service,
+    ({ spec }) => spec.type === 'LoadBalancer' || spec.type === 'NodePort',
+    async () => (await import('./loopback/publish.ts')).publishServices,
+  );
+  if (nodeFor) startWithFirst(Pod, hasHostPorts, async () => (await import('./loopback/publish.ts')).publishHostPorts);
+  if (ingress)
+    startWithFirst(
+      Ingress,
+      () => true,
+      async () => (await import('./ingress/controller.ts')).serveIngresses,
+    );
+  // A user's webhook must not keep the cluster from starting.
+  await (ingress ? addIngressClass : removeIngressClass)(context.client).catch((error: unknown) => {
+    context.log.warn('cannot set up the default IngressClass', { error });
+  });
+  return () => loopback?.list() ?? [];
+}

@@ -1,0 +1,144 @@
+// The built-in Ingress controller. It holds its ports only while there is an Ingress of its class.
+import type { Socket } from 'node:net';
+import { createServer as createTlsServer } from 'node:tls';
+import { Secret, Service } from '../../../api/generated/core-v1.ts';
+import { EndpointSlice } from '../../../api/generated/discovery-v1.ts';
+import { Ingress, IngressClass } from '../../../api/generated/networking-v1.ts';
+import type { ObjectName, Shared } from '../../../api/kind.ts';
+import { issueKeyPair, yearMs } from '../../../base/certificates.ts';
+import { equal } from '../../../base/json.ts';
+import type { ControllerContext } from '../../../reconcile/context.ts';
+import { Controller } from '../../../reconcile/controller.ts';
+import { EventRecorder } from '../../../reconcile/event-recorder.ts';
+import type { Entrance } from '../entrances.ts';
+import { addressWith, hasForeignAddress } from '../loopback/address.ts';
+import type { LoopbackPorts, PublishedPort, WantedPort } from '../loopback/ports.ts';
+import { tcpListener } from '../loopback/tcp.ts';
+import type { NodeFinder } from '../network-node.ts';
+import { connectTo } from './backends.ts';
+import { Certificates } from './certificates.ts';
+import { ingressController, isDefaultClass, ownClassName } from './class.ts';
+import { createProxy } from './proxy.ts';
+import { byAge, findDestination, findTlsSecret } from './routes.ts';
+
+const schemes = [
+  { name: 'http', port: 80 },
+  { name: 'https', port: 443 },
+] as const;
+const classKey = 'kubernetes.io/ingress.class';
+/** The settings of other controllers, such as `nginx.ingress.kubernetes.io/rewrite-target`. */
+const foreignSetting = /^(([^/]+\.)?ingress\.kubernetes\.io|nginx\.org|haproxy\.org|konghq\.com)\//;
+
+export function serveIngresses({ context, nodeFor }: Entrance, loopback: LoopbackPorts): void {
+  const { client, informers } = context;
+  const [ingresses, classes, secrets] = [informers.of(Ingress), informers.of(IngressClass), informers.of(Secret)];
+  const events = new EventRecorder(context, 'pinnace-ingress');
+  const certificates = new Certificates();
+  let served: Shared<Ingress>[] = [];
+  const accept = nodeFor && acceptors(context, nodeFor, certificates, () => served);
+  const wanted = schemes.map(({ name, port }): WantedPort => ({
+    type: 'Ingress',
+    name,
+    protocol: 'TCP',
+    port,
+    bind: accept && tcpListener(accept[name]),
+  }));
+  /** By uid, so that a fault is told once. */
+  let told = new Map<string, string[]>();
+
+  function isOurs(ingress: Shared<Ingress>): boolean {
+    const name = classNameOf(ingress);
+    const candidates = name ? [classes.get(name)] : classes.list().filter(isDefaultClass);
+    return candidates.some((each) => each?.spec.controller === ingressController);
+  }
+
+  function faultsOf(ingress: Shared<Ingress>): string[] {
+    const { metadata, spec } = ingress;
+    const name = classNameOf(ingress);
+    if (!isOurs(ingress)) {
+      const isOrphan = spec.ingressClassName && !classes.get(spec.ingressClassName);
+      return isOrphan ? [`There is no IngressClass "${name}". The built-in controller's is "${ownClassName}".`] : [];
+    }
+    const settings = Object.keys(metadata.annotations ?? {}).filter((key) => foreignSetting.test(key));
+    const backends = [
+      spec.defaultBackend,
+      ...(spec.rules ?? []).flatMap(({ http }) => http?.paths.map(({ backend }) => backend)),
+    ];
+    const unusable = (spec.tls ?? []).flatMap(({ secretName: name }) => {
+      const result = name && certificates.of(secrets.get({ namespace: metadata.namespace, name }));
+      return name && typeof result === 'string'
+        ? `Cannot use the Secret "${name}": ${result}. A self-signed certificate is served.`
+        : [];
+    });
+    return [
+      ...(settings.length > 0 ? [`The built-in controller ignores ${settings.join(', ')}.`] : []),
+      ...(backends.some((backend) => backend?.resource) ? ['The built-in controller serves no resource backend.'] : []),
+      ...unusable,
+    ];
+  }
+
+  async function report(ingress: Shared<Ingress>, ports: readonly PublishedPort[]): Promise<void> {
+    const addresses = isOurs(ingress) ? [addressWith(ports)] : undefined;
+    if (hasForeignAddress(ingress.status) || equal(ingress.status.loadBalancer?.ingress, addresses)) return;
+    await client.updateStatus({ ...ingress, status: { loadBalancer: { ingress: addresses } } });
+  }
+
+  async function reconcile(): Promise<void> {
+    const all = ingresses.list();
+    served = byAge(all.filter(isOurs));
+    const faults = new Map(all.map((ingress) => [ingress.metadata.uid, faultsOf(ingress)]));
+    for (const ingress of all)
+      for (const fault of faults.get(ingress.metadata.uid) ?? [])
+        if (!told.get(ingress.metadata.uid)?.includes(fault)) events.warning(ingress, 'NotServed', fault);
+    told = faults;
+    const ports = await loopback.keep('ingress', served.length > 0 ? wanted : [], served);
+    await Promise.all(all.map((ingress) => report(ingress, ports)));
+  }
+
+  const everything = (): ObjectName[] => [{ name: 'all' }];
+  new Controller(context, { name: 'ingress', reconcile })
+    .watches(Ingress, everything)
+    .watches(IngressClass, everything)
+    .watches(Secret, everything, ({ object }) => object.data?.['tls.crt'] !== undefined);
+}
+
+function classNameOf({ metadata, spec }: Shared<Ingress>): string | undefined {
+  return metadata.annotations?.[classKey] ?? spec.ingressClassName;
+}
+
+function acceptors(
+  { informers }: ControllerContext,
+  nodeFor: NodeFinder,
+  certificates: Certificates,
+  served: () => readonly Shared<Ingress>[],
+): Record<'http' | 'https', (socket: Socket) => void> {
+  informers.of(Service);
+  informers.of(EndpointSlice);
+  const proxy = createProxy((host, path) => {
+    const destination = findDestination(served(), host, path);
+    return destination && connectTo(destination, informers, nodeFor);
+  });
+  const { certificate: cert, key } = issueKeyPair({
+    subject: { commonName: 'Pinnace Ingress default certificate' },
+    usages: ['server'],
+    hosts: ['localhost'],
+    lifetimeMs: yearMs,
+  });
+  const tls = createTlsServer({
+    cert,
+    key,
+    ALPNProtocols: ['http/1.1'],
+    SNICallback(host, done) {
+      const name = findTlsSecret(served(), host);
+      const found = name && certificates.of(informers.of(Secret).get(name));
+      done(null, typeof found === 'string' ? undefined : found);
+    },
+  });
+  tls
+    .on('secureConnection', (socket) => proxy.emit('connection', socket))
+    .on('tlsClientError', (_, socket) => socket.destroy());
+  return {
+    http: (socket) => void proxy.emit('connection', socket),
+    https: (socket) => void tls.emit('connection', socket),
+  };
+}
