@@ -54,11 +54,13 @@ export function valueAt(value: unknown, path: readonly string[]): unknown {
   return path.reduce((parent, key) => (isObject(parent) ? getOwn(parent, key) : undefined), value);
 }
 
+// Written out, the digits let the search skip ahead, which makes it several times faster on a large list.
+const longDigits = new RegExp('\\d'.repeat(16));
 const longInteger = /(?:^|[:,[])\s*-?\d{16}/;
 
 export function parseJson(text: string): unknown {
   const rounded: unknown = JSON.parse(text);
-  if (!longInteger.test(text)) return rounded;
+  if (!longDigits.test(text) || !longInteger.test(text)) return rounded;
   const exact = parseLossless(text, null, {
     parseNumber: (digits) => (/^-?\d{16,19}$/.test(digits) ? integerOf(BigInt(digits)) : Number(digits)),
     onDuplicateKey: ({ newValue }) => newValue,

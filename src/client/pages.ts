@@ -20,11 +20,15 @@ export async function* pagesOf(
   request: ApiRequest,
   limit: number | undefined,
 ): AsyncGenerator<Page, void> {
+  const { apiVersion } = kind;
+  // Copying would cost a third as much as parsing did.
+  const named = (item: Shared): Shared =>
+    transport.sharesObjects ? withKind(kind, item) : Object.assign(item, { kind: kind.kind, apiVersion });
   let token: string | undefined;
   do {
     const query = { ...request.query, limit, continue: token };
     const { items, metadata } = (await transport.send({ ...request, query })) as ObjectList;
-    yield { items: items?.map((item) => withKind(kind, item)) ?? [], resourceVersion: metadata.resourceVersion };
+    yield { items: items?.map(named) ?? [], resourceVersion: metadata.resourceVersion };
     token = metadata.continue;
   } while (token);
 }

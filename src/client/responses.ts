@@ -1,5 +1,6 @@
 // Reading what an API server sends over HTTP.
 import type { Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import { ApiError, reasonOf } from '../api/errors.ts';
 import type { Status } from '../api/generated/meta-v1.ts';
 import { isObject, parseJson } from '../base/json.ts';
@@ -9,7 +10,9 @@ import type { WatchEvent } from './transport.ts';
 const longestQuote = 2000;
 
 export async function textOf(body: Readable): Promise<string> {
-  return Buffer.concat(await body.toArray()).toString();
+  let text = '';
+  await finished(body.setEncoding('utf8').on('data', (chunk: string) => (text += chunk)));
+  return text;
 }
 
 /** A proxy on the way may refuse in any form, and not with a Status. */

@@ -148,13 +148,14 @@ export class Informer<T extends KubeObject> {
   }
 
   #replaceAll(items: readonly Shared<T>[], version: string): void {
-    if (this.#objects.size > 0) {
+    const isFirst = this.#objects.size === 0;
+    if (!isFirst) {
       const uids = new Map(items.map(({ metadata }) => [keyOf(metadata), metadata.uid]));
       for (const [key, old] of this.#objects)
         if (!uids.has(key) || uids.get(key) !== old.metadata.uid) this.#record(old, true);
     }
     for (const item of items)
-      if (this.get(item.metadata)?.metadata.resourceVersion !== item.metadata.resourceVersion)
+      if (isFirst || this.get(item.metadata)?.metadata.resourceVersion !== item.metadata.resourceVersion)
         this.#record(item, false);
     // A server that was restored from a backup will not come to the versions that it gave before.
     if (Number(version) < Number(this.#version)) for (const waiter of this.#waiting) waiter.version = 0;

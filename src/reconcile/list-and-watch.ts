@@ -27,7 +27,8 @@ export interface Follower {
 const metadataType = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 export const metadataListType = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 const promptRetries = 3;
-const pageSize = 1000;
+/** Each page costs a round trip in which neither side works. */
+const pageSize = 2500;
 /** A watch that lasts this long was a success, even if nothing happened. */
 const healthyWatchMs = 10_000;
 

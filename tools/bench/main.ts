@@ -22,7 +22,8 @@ const benchmarks: Record<string, Benchmark> = {
   pods,
   simulated,
   import: importTime,
-  informer,
+  'informer-pods': informer('Pod'),
+  'informer-maps': informer('ConfigMap'),
 };
 
 const { values: flags } = parseArgs({

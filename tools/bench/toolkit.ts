@@ -6,7 +6,7 @@ import { pinnaceCommand } from '../lib/cluster-process.ts';
 import { inParallel } from '../lib/until.ts';
 import { type Benchmark, onCluster } from './benchmark.ts';
 import type { Figures } from './measure.ts';
-import { configMap, paths } from './objects.ts';
+import { configMap, deployment, paths } from './objects.ts';
 
 interface Cost {
   readonly ms: number;
@@ -38,33 +38,48 @@ export const importTime: Benchmark = {
   'client-node': importing('@kubernetes/client-node'),
 };
 
-/** `sync` is the body of a function that resolves with the number of ConfigMaps in its cache. */
+/** Pods are mostly structure, and these ConfigMaps mostly text. */
+const workloads = { Pod: { path: paths.pods, objectOf: pod }, ConfigMap: { path: paths.maps, objectOf: configMap } };
+type Workload = keyof typeof workloads;
+
+/** `sync` is timed, and must give the number of objects in the cache. `setUp` has made a client by then. */
 const syncing =
-  (imports: string, sync: string) =>
+  (kind: Workload, setUp: string, sync: string) =>
   (scale: number): Promise<Figures> =>
     onCluster(pinnaceCommand('--runtime none --controllers none --store memory'), async ({ http, kubeconfigPath }) => {
+      const { path, objectOf } = workloads[kind];
       const count = Math.round(10_000 * scale);
-      await inParallel(16, count, (index) => http.must('POST', paths.maps, configMap(`map-${index}`)));
-      const { ms, cpuMs, peakMiB, result } = await costOf(imports, `(async () => {${sync}})()`, kubeconfigPath);
+      await http.must('POST', '/api/v1/namespaces/default/serviceaccounts', { metadata: { name: 'default' } });
+      await inParallel(16, count, (index) => http.must('POST', path, objectOf(`object-${index}`)));
+      const { ms, cpuMs, peakMiB, result } = await costOf(setUp, sync, kubeconfigPath);
       if (result !== count) throw new Error(`the cache has ${String(result)} of ${count}`);
-      return { [`informer of ${count}, ms`]: ms, 'informer CPU, ms': cpuMs, 'informer peak memory, MiB': peakMiB };
+      const name = `informer of ${count} ${kind}s`;
+      return { [`${name}, ms`]: ms, [`${name}, CPU ms`]: cpuMs, [`${name}, peak MiB`]: peakMiB };
     });
 
-export const informer: Benchmark = {
+export const informer = (kind: Workload): Benchmark => ({
   pinnace: syncing(
-    `import { ConfigMap, connect } from 'pinnace/client';
-    import { Manager } from 'pinnace/reconcile';`,
-    `const informer = new Manager(await connect(), { name: 'bench', namespace: 'default' }).informers.of(ConfigMap);
-    await informer.synced;
-    return informer.list().length;`,
+    kind,
+    `import { ${kind}, connect } from 'pinnace/client';
+    import { Manager } from 'pinnace/reconcile';
+    const client = await connect();
+    let informer;`,
+    `(informer = new Manager(client, { name: 'bench', namespace: 'default' }).informers.of(${kind}))
+      .synced.then(() => informer.list().length)`,
   ),
   'client-node': syncing(
-    `import { CoreV1Api, KubeConfig, makeInformer } from '@kubernetes/client-node';`,
-    `const config = new KubeConfig();
+    kind,
+    `import { CoreV1Api, KubeConfig, makeInformer } from '@kubernetes/client-node';
+    const config = new KubeConfig();
     config.loadFromDefault();
     const api = config.makeApiClient(CoreV1Api);
-    const informer = makeInformer(config, '${paths.maps}', () => api.listNamespacedConfigMap({ namespace: 'default' }));
-    await informer.start();
-    return informer.list().length;`,
+    const list = () => api.listNamespaced${kind}({ namespace: 'default' });
+    let informer;`,
+    `(informer = makeInformer(config, '${workloads[kind].path}', list)).start().then(() => informer.list().length)`,
   ),
-};
+});
+
+function pod(name: string): object {
+  const { spec } = deployment(name, 1) as { spec: { template: { metadata: object; spec: object } } };
+  return { metadata: { ...spec.template.metadata, name }, spec: spec.template.spec };
+}
