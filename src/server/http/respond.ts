@@ -66,8 +66,10 @@ function send(
     if (next.done) {
       const [only] = first;
       const whole = only instanceof Uint8Array ? only : `${(first as string[]).join('')}${ending}`;
-      return void begin(status, { ...headers, 'content-length': Buffer.byteLength(whole) })?.end(
-        request.method === 'HEAD' ? undefined : whole,
+      // Node would encode the headers as it does a text, and so a warning that is not ASCII twice.
+      const bytes = typeof whole === 'string' ? Buffer.from(whole) : whole;
+      return void begin(status, { ...headers, 'content-length': bytes.length })?.end(
+        request.method === 'HEAD' ? undefined : bytes,
       );
     }
     first.push(next.value);
