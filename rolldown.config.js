@@ -13,6 +13,7 @@ export default defineConfig([
       broker: 'src/broker/index.ts',
       testing: 'src/testing/index.ts',
       client: 'src/client/index.ts',
+      fleet: 'src/fleet/index.ts',
       reconcile: 'src/reconcile/index.ts',
     },
     plugins: [jsonText, descriptions],

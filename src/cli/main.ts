@@ -9,6 +9,7 @@ import type { TypesFlags } from './commands/types.ts';
 import type { UpFlags } from './commands/up.ts';
 import { collect, withClusterFlags } from './connection-flags.ts';
 import { addControlCommands } from './control-commands.ts';
+import { addFleetCommands } from './fleet-commands.ts';
 import type { ClusterFlags } from './locate.ts';
 
 function wholeNumber(text: string): number {
@@ -125,6 +126,7 @@ program
 
 addAppCommands(program, wholeNumber);
 addControlCommands(program);
+addFleetCommands(program);
 
 program.parseAsync().catch((error: unknown) => {
   const isExpected = error instanceof PinnaceError || error instanceof ApiError;

@@ -1,0 +1,221 @@
+import type { Kind, KubeObject, Shared } from '../api/kind.ts';
+import { realClock } from '../base/clock.ts';
+import { delay } from '../base/delay.ts';
+import { messageOf, PinnaceError } from '../base/errors.ts';
+import { createLog } from '../base/log.ts';
+import { PendingWork } from '../base/pending-work.ts';
+import { Controller, type ControllerOptions, type ReconcileRequest } from '../reconcile/controller.ts';
+import type { Change, Index } from '../reconcile/informer.ts';
+import { Metrics } from '../reconcile/metrics.ts';
+import type { Outcome } from '../reconcile/work-queue.ts';
+import { type BeforeStartHandler, type ClusterEventHandler, Handlers, reporting } from './handlers.ts';
+import type { Member } from './member.ts';
+import { type FleetOptions, type Settings, settingsOf } from './options.ts';
+import { Roster } from './roster.ts';
+
+export interface FleetControllerOptions extends Omit<ControllerOptions, 'reconcile' | 'cluster'> {
+  readonly reconcile: (request: ReconcileRequest & { readonly cluster: string }, member: Member) => Promise<Outcome>;
+}
+
+export interface FleetIndex<T extends KubeObject> {
+  /** From the caches of all members, or of the one that is named. */
+  get(value: string, cluster?: string): { cluster: string; object: Shared<T> }[];
+}
+
+/**
+ * A client, a cache and a health probe for each cluster that a source lists. Whatever is registered with it reaches the
+ * members that run now and those that join later.
+ *
+ * @example
+ * const fleet = new Fleet({ source: fromContexts() });
+ * fleet.addResourceEventHandler(Node, ({ type, object }, { name }) => console.log(name, type, object.metadata.name));
+ * await fleet.start();
+ */
+export class Fleet implements AsyncDisposable {
+  /** Those of all members' queues. */
+  readonly metrics = new Metrics();
+  readonly #settings: Settings;
+  readonly #handlers = new Handlers();
+  readonly #stopping = new AbortController();
+  readonly #lives = new PendingWork();
+  readonly #roster: Roster;
+  #started: Promise<void> | undefined;
+  #isRunning = false;
+
+  constructor(options: FleetOptions) {
+    const { log = 'info' } = options;
+    const { signal } = this.#stopping;
+    const handlers = this.#handlers;
+    this.#settings = settingsOf(options);
+    this.#roster = new Roster(
+      {
+        settings: this.#settings,
+        log: typeof log === 'string' ? createLog(log) : log,
+        metrics: this.metrics,
+        lives: this.#lives,
+        prepare: (member, admit) => handlers.prepare(member, admit),
+        onAdd: (member) => void handlers.tell('onAdd', member),
+        onHealthChange: (member) => void handlers.tell('onHealthChange', member),
+        onDelete(member) {
+          // When the program ends, no cluster has left.
+          if (!signal.aborted) void member.pending.track('onDelete', handlers.tell('onDelete', member));
+        },
+      },
+      signal,
+    );
+  }
+
+  /** Resolves when the listed clusters are members, connected or not. If that listing fails, the fleet is stopped. */
+  start(): Promise<void> {
+    return (this.#started ??= this.#start());
+  }
+
+  /** Lists the source now. If that fails it rejects, and the members stay. */
+  async refresh(): Promise<void> {
+    if (!this.#started) throw new PinnaceError('cannot refresh a fleet that has not started. Call start() first.');
+    await this.#roster.refresh();
+    await this.#joined();
+  }
+
+  /** Lets running reconciles end, and leaves no timer or socket. It calls no `onDelete`. */
+  async stop(): Promise<void> {
+    this.#isRunning = false;
+    this.#stopping.abort(new PinnaceError('the fleet has stopped. Make another.'));
+    await this.#lives.settled();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+
+  /** Whether it has started, and each member has the first list of each kind that was asked for. */
+  get hasSynced(): boolean {
+    return this.#isRunning && this.getAll().every((member) => member.hasSynced);
+  }
+
+  /** The listed clusters whose present config could not be used, each with the reason. */
+  get failures(): Map<string, Error> {
+    return new Map(this.#roster.seats.flatMap(([name, { failure }]) => (failure ? [[name, failure]] : [])));
+  }
+
+  /** Sorted by name. */
+  getAll(): Member[] {
+    return this.#roster.seats.flatMap(([, { member }]) => member ?? []);
+  }
+
+  getAllConnected(): Member[] {
+    return this.getAll().filter((member) => member.isConnected);
+  }
+
+  /** Throws if there is none. */
+  getWithName(name: string): Member {
+    const { member, failure } = this.#roster.get(name) ?? {};
+    if (!member) throw failure ?? new PinnaceError(`the fleet has no cluster "${name}".`);
+    return member;
+  }
+
+  /** Throws if there is none, or it is not connected. */
+  getConnectedWithName(name: string): Member {
+    const member = this.getWithName(name);
+    if (member.isConnected) return member;
+    const cause = member.healthError;
+    const why = cause ? messageOf(cause) : 'it has not answered yet';
+    throw new PinnaceError(`the cluster "${name}" is disconnected: ${why}`, { cause });
+  }
+
+  /** `onAdd` first hears of the members that are there already. The result removes the handler. */
+  addClusterEventHandler(handler: ClusterEventHandler): () => void {
+    this.#handlers.events.add(handler);
+    for (const member of this.getAll()) void reporting(member, 'onAdd', () => handler.onAdd?.(member));
+    return () => void this.#handlers.events.delete(handler);
+  }
+
+  /**
+   * Is awaited before a cluster becomes a member. If it fails, that cluster is skipped and tried again. For the members
+   * that are there already it runs at once, and a failure is only logged.
+   *
+   * @example
+   * fleet.beforeStart(({ client }) => client.apply(definition));
+   */
+  beforeStart(handler: BeforeStartHandler): void {
+    this.#handlers.beforeStart.add(handler);
+    for (const member of this.getAll()) void reporting(member, 'beforeStart', () => handler(member));
+  }
+
+  /** Caches this kind in each cluster. */
+  triggerSync<T extends KubeObject>(kind: Kind<T>): void {
+    this.addClusterEventHandler({ onAdd: ({ informers }) => informers.of(kind) });
+  }
+
+  /** Hears of each object of this kind in each cluster, and then of its changes. */
+  addResourceEventHandler<T extends KubeObject>(
+    kind: Kind<T>,
+    handler: (change: Change<T>, member: Member) => unknown,
+  ): void {
+    this.addClusterEventHandler({
+      onAdd: (member) =>
+        member.informers.of(kind).onChange((change) => (member.signal.aborted ? undefined : handler(change, member))),
+    });
+  }
+
+  /**
+   * Caches this kind in each cluster, with an index.
+   *
+   * @example
+   * const byImage = fleet.setIndexField(Pod, 'image', ({ spec }) => spec.containers.map(({ image }) => image));
+   * for (const { cluster, object } of byImage.get('nginx:1.27')) console.log(cluster, object.metadata.name);
+   */
+  setIndexField<T extends KubeObject>(
+    kind: Kind<T>,
+    field: string,
+    valuesOf: (object: Shared<T>) => Iterable<string | undefined>,
+  ): FleetIndex<T> {
+    const indexIn = ({ informers }: Member): Index<T> => informers.of(kind).index(field, valuesOf);
+    this.addClusterEventHandler({ onAdd: indexIn });
+    return {
+      get: (value, cluster) =>
+        (cluster === undefined ? this.getAll() : [this.getWithName(cluster)]).flatMap((member) =>
+          indexIn(member)
+            .get(value)
+            .map((object) => ({ cluster: member.name, object })),
+        ),
+    };
+  }
+
+  /**
+   * Runs one reconciler for all clusters. Each has its own Controller, with its own workers, which `watch` sets up.
+   *
+   * @example
+   * fleet.controller({ name: 'website', reconcile }, (controller) => controller.for(Website).owns(Deployment));
+   */
+  controller(options: FleetControllerOptions, watch: (controller: Controller, member: Member) => unknown): void {
+    this.addClusterEventHandler({
+      onAdd(member) {
+        const cluster = member.name;
+        const reconcile = (request: ReconcileRequest): Promise<Outcome> =>
+          options.reconcile({ ...request, cluster }, member);
+        return watch(new Controller(member, { ...options, cluster, reconcile }), member);
+      },
+    });
+  }
+
+  async #start(): Promise<void> {
+    try {
+      this.#stopping.signal.throwIfAborted();
+      await this.#roster.start();
+    } catch (error) {
+      await this.stop();
+      throw error;
+    }
+    await this.#joined();
+    this.#isRunning = !this.#stopping.signal.aborted;
+  }
+
+  /** A before-start handler may wait for a dead cluster, so this does not wait for it for long. */
+  async #joined(): Promise<void> {
+    const over = new AbortController();
+    const tried = Promise.all(this.#roster.seats.map(([, seat]) => seat.tried));
+    await Promise.race([tried, delay(realClock, this.#settings.timeoutMs, over.signal)]);
+    over.abort();
+  }
+}
