@@ -44,3 +44,13 @@ export function outputOption(): Option {
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
+
+export function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+/** For `addHelpText('after', ...)`. */
+export function examples(...lines: string[]): string {
+  return ['', 'Examples:', ...lines.map((line) => `  ${line}`)].join('\n');
+}

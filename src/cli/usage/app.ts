@@ -1,10 +1,10 @@
 // The flags of `pinnace app`.
 import type { Command } from 'commander';
-import { collect, outputOption, timeoutOption, withConnectionFlags } from './connection-flags.ts';
+import { collect, outputOption, timeoutOption, wholeNumber, withConnectionFlags } from '../connection-flags.ts';
 
-const load = (): Promise<typeof import('./commands/app.ts')> => import('./commands/app.ts');
+const load = (): Promise<typeof import('../commands/app.ts')> => import('../commands/app.ts');
 
-export function addAppCommands(program: Command, wholeNumber: (text: string) => number): void {
+export function addAppCommands(program: Command): void {
   const app = program.command('app').description('run applications from pod specs, on any cluster');
   const command = (usage: string, description: string): Command =>
     withConnectionFlags(app.command(usage).description(description));
@@ -38,7 +38,7 @@ export function addAppCommands(program: Command, wholeNumber: (text: string) => 
   command('status [name]', 'show the units of one application, or of all')
     .option('-w, --watch', 'show them again after each change')
     .addOption(outputOption())
-    .action(async (name, flags) => (await import('./commands/app-status.ts')).status(name, flags));
+    .action(async (name, flags) => (await import('../commands/app-status.ts')).status(name, flags));
 
   command('remove <name>', 'remove an application with its storage, and wait until it is gone')
     .addOption(timeoutOption())

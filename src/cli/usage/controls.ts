@@ -1,12 +1,12 @@
 // The test controls of a running cluster, as commands.
 import { type Command, Option } from 'commander';
-import type * as controls from './commands/controls.ts';
-import { withClusterFlags } from './connection-flags.ts';
+import type * as controls from '../commands/controls.ts';
+import { withClusterFlags } from '../connection-flags.ts';
 
 type Flags = Parameters<typeof controls.control>[1];
 
 const send = async (route: string, flags: Flags, more: object = {}): Promise<void> =>
-  (await import('./commands/controls.ts')).control(route, { ...flags, ...more });
+  (await import('../commands/controls.ts')).control(route, { ...flags, ...more });
 
 function withSettleFlags(command: Command): Command {
   return withClusterFlags(command)
@@ -37,11 +37,11 @@ export function addControlCommands(program: Command): void {
 
   const snapshot = program.command('snapshot').description('keep all objects and keys of a cluster in a file');
   withClusterFlags(snapshot.command('save <file>').description('write the snapshot of a running cluster')).action(
-    async (file: string, flags: Flags) => (await import('./commands/snapshot.ts')).save(file, flags),
+    async (file: string, flags: Flags) => (await import('../commands/snapshot.ts')).save(file, flags),
   );
   withClusterFlags(
     snapshot.command('restore <file>').description('make a new cluster from a snapshot, for `pinnace up` to start'),
-  ).action(async (file: string, flags: Flags) => (await import('./commands/snapshot.ts')).restore(file, flags));
+  ).action(async (file: string, flags: Flags) => (await import('../commands/snapshot.ts')).restore(file, flags));
 
   const fault = program.command('fault').description('make a running cluster misbehave');
   withFilterFlags(

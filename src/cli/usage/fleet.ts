@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { FleetFlags, FleetGetFlags } from './commands/fleet.ts';
-import { collect, outputOption, timeoutOption } from './connection-flags.ts';
+import type { FleetFlags, FleetGetFlags } from '../commands/fleet.ts';
+import { collect, outputOption, timeoutOption } from '../connection-flags.ts';
 
 export function addFleetCommands(program: Command): void {
   const fleet = program.command('fleet').description('ask all the contexts of your kubeconfig at once');
@@ -14,7 +14,7 @@ export function addFleetCommands(program: Command): void {
       .addOption(outputOption());
 
   command('list', 'show which clusters answer, and their versions').action(async (flags: FleetFlags) =>
-    (await import('./commands/fleet.ts')).list(flags),
+    (await import('../commands/fleet.ts')).list(flags),
   );
 
   command('get <kind> [name]', 'list objects in every cluster')
@@ -22,6 +22,6 @@ export function addFleetCommands(program: Command): void {
     .option('-A, --all-namespaces', 'in all namespaces')
     .option('-l, --selector <selector>', 'only with these labels')
     .action(async (kind: string, name: string | undefined, flags: FleetGetFlags) =>
-      (await import('./commands/fleet.ts')).get(kind, name, flags),
+      (await import('../commands/fleet.ts')).get(kind, name, flags),
     );
 }

@@ -1,11 +1,12 @@
 // The flags of `pinnace release` and `pinnace why`.
 import { type Command, Option } from 'commander';
-import { collect, outputOption, timeoutOption, withConnectionFlags } from './connection-flags.ts';
+import { collect, outputOption, timeoutOption, wholeNumber, withConnectionFlags } from '../connection-flags.ts';
 
-const changes = (): Promise<typeof import('./commands/release.ts')> => import('./commands/release.ts');
-const reports = (): Promise<typeof import('./commands/release-reports.ts')> => import('./commands/release-reports.ts');
+const changes = (): Promise<typeof import('../commands/release.ts')> => import('../commands/release.ts');
+const reports = (): Promise<typeof import('../commands/release-reports.ts')> =>
+  import('../commands/release-reports.ts');
 
-export function addReleaseCommands(program: Command, wholeNumber: (text: string) => number): void {
+export function addReleaseCommands(program: Command): void {
   const release = program.command('release').description('apply manifests as named releases, on any cluster');
   const command = (usage: string, description: string): Command =>
     withConnectionFlags(release.command(usage).description(description)).addOption(outputOption());
@@ -54,7 +55,7 @@ export function addReleaseCommands(program: Command, wholeNumber: (text: string)
     .addOption(outputOption())
     .addHelpText('after', '\nExample:\n  pinnace why deploy/web -n shop')
     .action(async (first: string, name: string | undefined, flags) =>
-      (await import('./commands/why.ts')).explain(name ? `${first}/${name}` : first, flags),
+      (await import('../commands/why.ts')).explain(name ? `${first}/${name}` : first, flags),
     );
 }
 
