@@ -1,14 +1,14 @@
 import { chmodSync, chownSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { pinnaceCommand, startClusterProcess } from '../tools/lib/cluster-process.ts';
+import { startClusterProcess } from '../tools/lib/cluster-process.ts';
 import { folderTest as test } from './support/folder.ts';
 import { kubectlFor, needs } from './support/programs.ts';
 import { expectPlayToAgree } from './support/scenarios.ts';
 import { testImage, writeTestImage } from './support/test-image.ts';
 
 const nobody = 65_534;
-const unprivileged = join(import.meta.dirname, '../tools/unprivileged');
+const project = join(import.meta.dirname, '..');
 const subordinateIds = { with: 'nobody:100000:65536\n', without: '' };
 
 /** As the user nobody, who sees `ids` as /etc/subuid and /etc/subgid. */
@@ -17,10 +17,13 @@ async function startAsNobody(folder: string, ids: string, flags = '') {
   chmodSync(image, 0o644);
   chownSync(folder, nobody, nobody);
   writeFileSync(join(folder, 'ids'), ids, { mode: 0o644 });
-  const bind = 'mount --bind "$DIR/ids" /etc/subuid && mount --bind "$DIR/ids" /etc/subgid && exec "$@"';
-  const user = `"${unprivileged}" env -i HOME="$DIR" PATH=/usr/bin:/bin`;
-  const up = pinnaceCommand(`--runtime runc --image "${image}" ${flags}`);
-  return startClusterProcess(`unshare --mount sh -c '${bind}' - ${user} ${up}`, folder);
+  // The project and Node.js may lie in a home that only root can enter.
+  const script = `set -e; cd "$DIR"; mkdir project; touch node
+    mount --bind -o ro "${project}" project; mount --bind -o ro "${process.execPath}" node
+    mount --bind ids /etc/subuid; mount --bind ids /etc/subgid
+    exec project/tools/unprivileged env -i HOME="$DIR" PATH=/usr/bin:/bin ./node project/bin/pinnace.js up "$@"`;
+  const words = `--kubeconfig kubeconfig --runtime runc --image "${image}" ${flags}`;
+  return startClusterProcess(`unshare --mount sh -c '${script}' - ${words}`, folder);
 }
 
 test.for([

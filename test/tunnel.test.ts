@@ -80,7 +80,9 @@ test('kubectl watches, follows, execs and forwards through the tunnel, until it 
 test('the tunnel keeps its address through a broken link and a killed cluster', async ({ site }) => {
   const { sshd, data, cli, up } = site;
   await up('--runtime', 'none');
-  const { url, kubectl } = shareIn(await cli('share', sshd.url()));
+  // The certificate does not cover this address at first, and sshd listens there only if it is asked to.
+  const tunnel = `${sshd.url()}?public-host=127.0.0.2`;
+  const { url, kubectl } = shareIn(await cli('share', tunnel));
   expect(await cli('status')).toContain(url);
   const anonymous = ['--silent', '--cacert', join(data, 'ca.crt'), `${url}/version`];
   expect(JSON.parse(await run('curl', anonymous))).toMatchObject({ code: 401 });
@@ -92,7 +94,7 @@ test('the tunnel keeps its address through a broken link and a killed cluster', 
 
   process.kill(holderOf(data)?.pid ?? Number.NaN, 'SIGKILL');
   await until('ssh to end with the cluster', () => sshd.connections.size === 0 && !holderOf(data));
-  expect(shareIn(await up('--runtime', 'none', '--tunnel', sshd.url())).url).toBe(url);
+  expect(shareIn(await up('--runtime', 'none', '--tunnel', tunnel)).url).toBe(url);
   expect(await kubectl('get', 'configmaps')).toContain('kube-root-ca.crt');
 
   await cli('share', 'stop');

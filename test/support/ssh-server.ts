@@ -18,6 +18,7 @@ export async function startSshServer(folder: string) {
     `HostKey ${at('host')}
     AuthorizedKeysFile ${at('known.pub')}
     AddressFamily inet
+    GatewayPorts clientspecified
     StrictModes no
     PasswordAuthentication no
     KbdInteractiveAuthentication no\n`,

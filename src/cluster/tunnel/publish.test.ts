@@ -10,13 +10,12 @@ import type { Client } from '../../client/client.ts';
 import { connect, loadKubeconfig } from '../../client/connect.ts';
 import type { Tunnel } from './tunnel.ts';
 
-/** Its name is loopback in another spelling, which no certificate covers at first. */
 const relay: Tunnel = {
   async open({ target }) {
     const server = createServer((socket) => pipeline(socket, connectTcp(target), socket, () => {}));
     await once(server.listen(0, '127.0.0.1'), 'listening');
     const { port } = server.address() as AddressInfo;
-    return { host: '::ffff:7f00:1', port, close: () => server[Symbol.asyncDispose]() };
+    return { host: '127.0.0.1', port, close: () => server[Symbol.asyncDispose]() };
   },
 };
 
