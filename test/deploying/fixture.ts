@@ -1,10 +1,18 @@
-import { mkdtempSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { PersistentVolume, Pod } from '../../src/api/generated/core-v1.ts';
+import { Namespace, PersistentVolume, Pod } from '../../src/api/generated/core-v1.ts';
 import { StorageClass } from '../../src/api/generated/storage-v1.ts';
 import type { Client } from '../../src/client/client.ts';
 import { pinnaceCommand } from '../../tools/lib/cluster-process.ts';
+import { pinnace, run } from '../support/programs.ts';
 import { writeTestImage } from '../support/test-image.ts';
+
+export interface Target {
+  readonly client: Client;
+  readonly kubeconfig: string;
+  /** For scratch files. */
+  readonly folder: string;
+}
 
 export const runcPrograms = ['sandbox', 'runc', 'nft', 'busybox'];
 
@@ -48,4 +56,26 @@ export async function watchUntil<T>(
     if (passes(value)) return value;
   }
   throw new Error('the watcher ended');
+}
+
+/** Makes a namespace, and gives a client, helm and our command line for it. */
+export async function enterNamespace({ client, kubeconfig, folder }: Target, namespace: string) {
+  await client.create(Namespace.of({ metadata: { name: namespace } }));
+  const env = { KUBECONFIG: kubeconfig, HOME: folder, KUBECACHEDIR: join(folder, 'cache') };
+  return {
+    env,
+    client: client.with({ namespace }),
+    cli: (words: string, input = '') =>
+      run(process.execPath, [pinnace, ...words.split(' '), '-n', namespace], { env, input }),
+    helm: (words: string) => run('helm', [...words.split(' '), '-n', namespace], { env }),
+  };
+}
+
+/** Writes a chart whose one template is `text`, and gives its path. */
+export function writeChart(folder: string, text: string) {
+  const chart = mkdtempSync(join(folder, 'chart-'));
+  mkdirSync(join(chart, 'templates'));
+  writeFileSync(join(chart, 'Chart.yaml'), 'apiVersion: v2\nname: sample\nversion: 1.0.0\n');
+  writeFileSync(join(chart, 'templates/all.yaml'), text);
+  return chart;
 }

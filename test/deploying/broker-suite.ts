@@ -16,7 +16,7 @@ import { StorageClass } from '../../src/api/generated/storage-v1.ts';
 import { open, parsePodSpec } from '../../src/broker/index.ts';
 import type { Client } from '../../src/client/client.ts';
 import { testImage } from '../support/test-image.ts';
-import { hurryPod, provideVolumes, watchUntil } from './fixture.ts';
+import { hurryPod, provideVolumes, type Target, watchUntil } from './fixture.ts';
 
 const soon = { burstMs: 50 };
 const kinds = [Deployment, StatefulSet, Pod, Service, Ingress, ConfigMap, Secret, PersistentVolumeClaim];
@@ -38,7 +38,7 @@ async function namesIn(client: Client) {
   return objects.map(({ kind, metadata }) => `${kind}/${metadata.name}`).filter((name) => !name.endsWith('.crt'));
 }
 
-export function brokerSuite(target: () => { client: Client; folder: string }) {
+export function brokerSuite(target: () => Target) {
   async function enter(model: string, volumes = 0) {
     const client = target().client.with({ namespace: model });
     if (volumes > 0) await provideVolumes(client, target().folder, model, volumes);

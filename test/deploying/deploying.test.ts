@@ -1,0 +1,41 @@
+// Releases, applications and `why` must do the same on Pinnace and on real Kubernetes. Each cluster starts once.
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { beforeAll, describe, vi } from 'vitest';
+import { connect } from '../../src/client/connect.ts';
+import { startClusterProcess, upstreamCommand } from '../../tools/lib/cluster-process.ts';
+import { missing } from '../support/programs.ts';
+import { upstreamPrograms } from '../support/upstream.ts';
+import { brokerSuite } from './broker-suite.ts';
+import { commandSuite } from './command-suite.ts';
+import { runcCommand, runcPrograms, type Target } from './fixture.ts';
+import { helmSuite } from './helm-suite.ts';
+import { resourceSuite } from './resource-suite.ts';
+import { whySuite } from './why-suite.ts';
+
+const suites = { broker: brokerSuite, commands: commandSuite, resources: resourceSuite, helm: helmSuite, why: whySuite };
+
+// The cases mostly wait for a node.
+vi.setConfig({ maxConcurrency: 12 });
+
+describe.for([
+  ['Pinnace', runcPrograms, runcCommand],
+  ['real Kubernetes', upstreamPrograms.node, () => upstreamCommand('node')],
+])('on %s', ([, programs, commandIn]) => {
+  const reason = missing(...programs, 'helm');
+  describe.skipIf(reason)(reason ?? 'with a node', () => {
+    let target: Target;
+    beforeAll(async () => {
+      const folder = await mkdtemp(join(tmpdir(), 'deploying-'));
+      const cluster = await startClusterProcess(await commandIn(folder));
+      const kubeconfig = cluster.kubeconfigPath;
+      target = { folder, kubeconfig, client: await connect({ kubeconfig, onWarning: () => {} }) };
+      return async () => {
+        await cluster.stop();
+        await rm(folder, { recursive: true, force: true });
+      };
+    });
+    for (const [name, suite] of Object.entries(suites)) describe.concurrent(name, () => suite(() => target));
+  });
+});
