@@ -1,12 +1,10 @@
 import { ignoring } from '../api/errors.ts';
 import { Pod } from '../api/generated/core-v1.ts';
-import type { LabelSelector, ObjectMeta } from '../api/generated/meta-v1.ts';
+import type { ObjectMeta } from '../api/generated/meta-v1.ts';
 import { splitApiVersion } from '../api/kind.ts';
-import { formatSelector } from '../api/selectors.ts';
-import { valueAt } from '../base/json.ts';
 import type { Client } from '../client/client.ts';
 import { pathOf } from '../client/discovery.ts';
-import { findLive, groupKindOf, identityOf, type Resource } from './resource.ts';
+import { findLive, identityOf, podSelectorOf, type Resource } from './resource.ts';
 import { mapConcurrently } from './write/changes.ts';
 
 export interface GetOptions {
@@ -30,7 +28,6 @@ interface PodSelection {
 }
 
 const relatedKey = 'v1/Pod(related)';
-const workloads = ['Deployment.apps', 'ReplicaSet.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'Job.batch'];
 
 /** An object that does not exist is left out. Any other failure rejects. */
 export async function getObjects(
@@ -66,11 +63,8 @@ export async function getTables(
 /** Selectors come from the live objects, since the server makes a Job's. */
 function podSelectionsOf(objects: readonly (Resource | undefined)[]): PodSelection[] {
   const selections = objects.flatMap((object) => {
-    const kind = object ? groupKindOf(object) : '';
-    const given = valueAt(object, ['spec', 'selector']);
-    const selector = kind === 'ReplicationController' ? { matchLabels: given } : workloads.includes(kind) && given;
-    if (!object || !selector) return [];
-    return [{ namespace: object.metadata.namespace, labelSelector: formatSelector(selector as LabelSelector) }];
+    const labelSelector = object && podSelectorOf(object);
+    return labelSelector ? [{ namespace: object.metadata.namespace, labelSelector }] : [];
   });
   return [...new Map(selections.map((each) => [`${each.namespace} ${each.labelSelector}`, each])).values()];
 }

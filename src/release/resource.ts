@@ -1,7 +1,9 @@
 import type { CustomResourceDefinition } from '../api/generated/apiextensions-v1.ts';
+import type { LabelSelector } from '../api/generated/meta-v1.ts';
 import { type KindName, kindOf, type KubeObject, splitApiVersion, type Stored } from '../api/kind.ts';
 import { builtInResources } from '../api/resources.ts';
-import { type Frozen, getOwn } from '../base/json.ts';
+import { formatSelector } from '../api/selectors.ts';
+import { type Frozen, getOwn, valueAt } from '../base/json.ts';
 import type { Client } from '../client/client.ts';
 
 /** An object of any kind, as a manifest or the server has it. */
@@ -55,6 +57,15 @@ export function definitionOf(
 /** Empty where the annotation is absent. A manifest may hold a number in its place. */
 export function annotationOf({ metadata }: Resource, key: string): string {
   return String(getOwn(metadata.annotations, key) ?? '');
+}
+
+const workloads = ['Deployment.apps', 'ReplicaSet.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'Job.batch'];
+
+/** What selects a workload's pods. Undefined for other kinds. */
+export function podSelectorOf(object: Resource): string | undefined {
+  const [kind, given] = [groupKindOf(object), valueAt(object, ['spec', 'selector'])];
+  const selector = kind === 'ReplicationController' ? { matchLabels: given } : workloads.includes(kind) && given;
+  return selector ? formatSelector(selector as LabelSelector) : undefined;
 }
 
 /** The object as the cluster has it now. It is absent also where its kind is not served. */

@@ -14,7 +14,13 @@ import { helmSuite } from './helm-suite.ts';
 import { resourceSuite } from './resource-suite.ts';
 import { whySuite } from './why-suite.ts';
 
-const suites = { broker: brokerSuite, commands: commandSuite, resources: resourceSuite, helm: helmSuite, why: whySuite };
+const suites = {
+  broker: brokerSuite,
+  commands: commandSuite,
+  resources: resourceSuite,
+  helm: helmSuite,
+  why: whySuite,
+};
 
 // The cases mostly wait for a node.
 vi.setConfig({ maxConcurrency: 12 });

@@ -42,7 +42,10 @@ export function resourceSuite(target: () => Target) {
     expect(tables['v1/Pod(related)'][0].rows).toHaveLength(2);
 
     const { deleted, kept } = await resources.delete(objects, { propagationPolicy: 'Foreground' });
-    expect([deleted.map(labelOf), kept.map(labelOf)]).toEqual([['Service/web', 'Deployment/web'], ['ConfigMap/keeper']]);
+    expect([deleted.map(labelOf), kept.map(labelOf)]).toEqual([
+      ['Service/web', 'Deployment/web'],
+      ['ConfigMap/keeper'],
+    ]);
     await resources.waitForDelete(deleted);
     expect(await client.list(Pod)).toEqual([]);
     expect(Object.keys(await resources.get(objects))).toEqual(['v1/ConfigMap']);

@@ -29,10 +29,18 @@ const cases = {
     web({ env: [{ name: 'PASSWORD', valueFrom: { secretKeyRef: { name: 'db', key: 'password' } } }] }),
     secret('db', { user: 'app' }),
   ],
-  'missing-map': ['MissingSource', /ConfigMap "settings", which does not/, mounting({ configMap: { name: 'settings' } })],
+  'missing-map': [
+    'MissingSource',
+    /ConfigMap "settings", which does not/,
+    mounting({ configMap: { name: 'settings' } }),
+  ],
   'absent-image': ['BadImage', /its image "absent:1"/, web({ image: 'absent:1', imagePullPolicy: 'Never' })],
   'failing-pull': ['BadImage', /its image "127.0.0.1:\d+\/web:1".*not found/, web({ image: 'REGISTRY/web:1' })],
-  crash: ['Crash', /exited with code 3.*\| cannot reach the database/s, web(shell('echo cannot reach the database; exit 3'))],
+  crash: [
+    'Crash',
+    /exited with code 3.*\| cannot reach the database/s,
+    web(shell('echo cannot reach the database; exit 3')),
+  ],
   'init-crash': [
     'Crash',
     /container "migrate" exited with code 2.*\| bad schema/s,
@@ -47,7 +55,11 @@ const cases = {
     /liveness probe \(GET \/absent on port 80\)/,
     web({ livenessProbe: { ...absentPage, terminationGracePeriodSeconds: 1 } }),
   ],
-  'too-large': ['NoNodeFits', /Insufficient cpu.*Lower the pod's requests/s, web({ resources: { requests: { cpu: 999 } } })],
+  'too-large': [
+    'NoNodeFits',
+    /Insufficient cpu.*Lower the pod's requests/s,
+    web({ resources: { requests: { cpu: 999 } } }),
+  ],
   'no-label': ['NoNodeFits', /Correct the pod's nodeSelector/, web({}, { nodeSelector: { disk: 'ssd' } })],
   'no-class': [
     'UnboundClaim',
@@ -55,7 +67,11 @@ const cases = {
     mounting({ persistentVolumeClaim: { claimName: 'data' } }),
     claim,
   ],
-  'no-claim': ['UnboundClaim', /"data", which does not exist/, mounting({ persistentVolumeClaim: { claimName: 'data' } })],
+  'no-claim': [
+    'UnboundClaim',
+    /"data", which does not exist/,
+    mounting({ persistentVolumeClaim: { claimName: 'data' } }),
+  ],
   quota: ['Quota', /exceeded quota: budget.*Raise/s, web(), quota({ pods: '0' })],
   'no-account': ['PodsRefused', /"robot".*Create that ServiceAccount/s, web({}, { serviceAccountName: 'robot' })],
   selector: [
@@ -80,7 +96,9 @@ export function whySuite(target: () => Target) {
     const emptyRegistry = createServer((_, response) => response.writeHead(404).end()).listen(0, '127.0.0.1');
     await once(emptyRegistry, 'listening');
     const making = Object.entries(cases).map(async ([name, [cause, , ...given]]) => {
-      const objects = JSON.parse(JSON.stringify(given).replace('REGISTRY', `127.0.0.1:${emptyRegistry.address().port}`));
+      const objects = JSON.parse(
+        JSON.stringify(given).replace('REGISTRY', `127.0.0.1:${emptyRegistry.address().port}`),
+      );
       const { client } = await enterNamespace(target(), `why-${name}`);
       // A quota holds nothing back until it has a status.
       const rules = { ResourceQuota: ({ status }) => Boolean(status?.hard) };

@@ -32,7 +32,9 @@ export function oneShot(script: string) {
 }
 
 export function job(name: string, script: string, fields = {}) {
-  return objectOf('batch/v1', 'Job', name, { spec: { backoffLimit: 0, template: { spec: oneShot(script) }, ...fields } });
+  return objectOf('batch/v1', 'Job', name, {
+    spec: { backoffLimit: 0, template: { spec: oneShot(script) }, ...fields },
+  });
 }
 
 export function service(name: string, fields = {}) {

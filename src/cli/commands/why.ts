@@ -7,5 +7,5 @@ export async function explain(subject: string, flags: ConnectionFlags & OutputFl
   const { kubeconfig, context, namespace } = flags;
   const diagnosis = await why(await connect({ kubeconfig, context, namespace }), subject);
   if (flags.output) console.log(JSON.stringify(diagnosis ?? null, undefined, 2));
-  else console.log(diagnosis ? explanationLines(diagnosis).join('\n') : `Nothing is wrong with ${subject}.`);
+  else console.log(diagnosis ? explanationLines(diagnosis).join('\n') : `Found nothing wrong with ${subject}.`);
 }

@@ -3,7 +3,7 @@ import { hasReason, ignoring } from '../../api/errors.ts';
 import { Namespace } from '../../api/generated/core-v1.ts';
 import { messageOf, PinnaceError } from '../../base/errors.ts';
 import type { Client } from '../../client/client.ts';
-import type { Resource } from '../resource.ts';
+import { identityOf, type Resource } from '../resource.ts';
 import type { Deadline } from '../wait/await-all.ts';
 import { waitForDelete, type WaitOptions, waitWithJobs } from '../wait/wait.ts';
 import { type Changes, presentAfter } from '../write/changes.ts';
@@ -24,6 +24,8 @@ import type { PlanOptions } from './plan.ts';
 export interface Release extends ReleaseName {
   readonly client: Client;
   readonly history: readonly StoredRevision[];
+  /** The identities of objects that bear its mark and yet are not to be touched. */
+  readonly spared?: ReadonlySet<string>;
 }
 
 export interface RolloutOptions extends PlanOptions, WaitOptions {
@@ -55,7 +57,7 @@ export async function rollOut(
 ): Promise<Rollout> {
   const { client, name, namespace, history } = release;
   const fieldValidation = given.validate === false ? undefined : ('Strict' as const);
-  const options = { ...given, fieldValidation, owns: (live: Resource) => belongsTo(release, live) };
+  const options = { ...given, fieldValidation, owns: ownershipOf(release) };
   const home = manifest.find((resource) => isHomeOf(release, resource));
   // Pruning the release's own namespace would take the release with it.
   const originals = baselineOf(history).filter((old) => home || !isHomeOf(release, old));
@@ -90,7 +92,7 @@ export async function rollOut(
 /** The history goes after the resources, and the namespace that holds it after that. */
 export async function remove(release: Release, given: RemovalOptions): Promise<Changes> {
   const { client, history } = release;
-  const options = { ...given, owns: (live: Resource) => belongsTo(release, live) };
+  const options = { ...given, owns: ownershipOf(release) };
   const manifest = history.slice(-1).flatMap(manifestOf);
   const resources = baselineOf(history);
   const deleteSome = async (atHome: boolean): Promise<Changes> => {
@@ -106,6 +108,10 @@ export async function remove(release: Release, given: RemovalOptions): Promise<C
   await forgetRevisions(client, history);
   const { deleted, kept } = await deleteSome(true);
   return { ...changes, deleted: [...changes.deleted, ...deleted], kept: [...changes.kept, ...kept] };
+}
+
+function ownershipOf(release: Release): (live: Resource) => boolean {
+  return (live) => belongsTo(release, live) && !release.spared?.has(identityOf(live));
 }
 
 async function createHome(

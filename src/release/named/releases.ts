@@ -68,7 +68,9 @@ export class Releases {
       return await rollOut(release, { operation, description: operation, manifest: targets }, options);
     } catch (error) {
       if (!options.atomic || !(error instanceof ReleaseError)) throw error;
-      const sequel = await this.#undo(name, lastDeployed(release.history), options);
+      // What was there before it was adopted must outlive the undoing.
+      const adopted = steps.flatMap(({ live }) => (live && !belongsTo(release, live) ? identityOf(live) : []));
+      const sequel = await this.#undo(name, new Set(adopted), options);
       throw new ReleaseError(`${error.message}\n${sequel}`, { cause: error.cause });
     }
   }
@@ -112,13 +114,7 @@ export class Releases {
   async rollback(name: string, options: RolloutOptions & { readonly revision?: number } = {}): Promise<Rollout> {
     const timeout = millisecondsOf(options.timeout);
     const release = await this.#existing(name, options);
-    const goal = rollbackGoal(release, options.revision);
-    const description = `rollback to ${goal.summary.revision}`;
-    return rollOut(
-      release,
-      { operation: 'rollback', description, manifest: manifestOf(goal) },
-      { ...options, timeout },
-    );
+    return rollBack(release, rollbackGoal(release, options.revision), { ...options, timeout });
   }
 
   /** The latest revision of each. */
@@ -151,19 +147,22 @@ export class Releases {
   }
 
   /** Says how it went. It runs also after an abort, so it takes no signal. */
-  async #undo(
-    name: string,
-    good: StoredRevision | undefined,
-    { signal: _, ...options }: ApplyOptions,
-  ): Promise<string> {
+  async #undo(name: string, spared: ReadonlySet<string>, { signal: _, ...options }: ApplyOptions): Promise<string> {
     try {
-      if (good) await this.rollback(name, { ...options, revision: good.summary.revision });
-      else await this.delete(name, options);
+      const release = { ...(await this.#existing(name, {})), spared };
+      const good = lastDeployed(release.history);
+      if (good) await rollBack(release, good, options);
+      else await remove(release, options);
       return good ? `It was rolled back to revision ${good.summary.revision}.` : 'The release was removed again.';
     } catch (error) {
       return `Undoing it failed too: ${messageOf(error)}`;
     }
   }
+}
+
+function rollBack(release: Release, goal: StoredRevision, options: RolloutOptions): Promise<Rollout> {
+  const description = `rollback to ${goal.summary.revision}`;
+  return rollOut(release, { operation: 'rollback', description, manifest: manifestOf(goal) }, options);
 }
 
 function rollbackGoal({ name, history }: Release, wanted: number | undefined): StoredRevision {

@@ -1,8 +1,8 @@
 import { PinnaceError } from '../../base/errors.ts';
 import type { Client } from '../../client/client.ts';
-import { findLive, labelOf, type Resource } from '../resource.ts';
+import { labelOf, type Resource } from '../resource.ts';
 import { type Diagnosis, explanationLines } from '../why/diagnosis.ts';
-import { investigate } from '../why/investigate.ts';
+import { why } from '../why/why.ts';
 
 /** A resource that did not get where it was awaited. */
 export interface Unmet {
@@ -39,8 +39,7 @@ export async function explainFailure(
 ): Promise<WaitError> {
   const signal = AbortSignal.timeout(diagnosisMs);
   const diagnose = async (resource: Resource): Promise<Diagnosis | undefined> => {
-    const live = await findLive(client, resource, signal);
-    const diagnosis = live && (await investigate({ client, signal }, live));
+    const diagnosis = await why(client, resource, { signal });
     return diagnosis?.cause === 'NotReady' && diagnosis.trail.length === 1 ? undefined : diagnosis;
   };
   const explained = unmet.map(async (each, index) => ({

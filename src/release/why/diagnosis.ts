@@ -19,6 +19,7 @@ export type Cause =
   | 'MissingPort'
   | 'MissingService'
   | 'Finalizer'
+  | 'CannotScale'
   | 'Warning'
   | 'NotReady';
 
@@ -48,12 +49,15 @@ export function explanationLines({ trail, message, fix, lastLines = [] }: Diagno
   ];
 }
 
+/** When it last happened. */
+export function timeOf(event: Frozen<Event>): string {
+  return event.series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? '';
+}
+
 export function latestWarning(
   events: Events,
   matches: (event: Frozen<Event>) => boolean = () => true,
 ): Frozen<Event> | undefined {
-  const timeOf = (event: Frozen<Event>): string =>
-    event.series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? '';
   return events
     .filter((event) => event.type === 'Warning' && matches(event))
     .sort((a, b) => compareText(timeOf(a), timeOf(b)))

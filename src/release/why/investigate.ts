@@ -3,16 +3,15 @@ import { claimKeysOf, claimNameOf, type SharedClaim } from '../../api/claims.ts'
 import { DaemonSet, Deployment, ReplicaSet, StatefulSet } from '../../api/generated/apps-v1.ts';
 import { Job } from '../../api/generated/batch-v1.ts';
 import { PersistentVolumeClaim, Pod, Service } from '../../api/generated/core-v1.ts';
-import type { LabelSelector } from '../../api/generated/meta-v1.ts';
 import type { Ingress } from '../../api/generated/networking-v1.ts';
 import { StorageClass } from '../../api/generated/storage-v1.ts';
 import { type Kind, keyOf, type KubeObject, type Shared } from '../../api/kind.ts';
 import { isPodActive, isPodReady } from '../../api/pods.ts';
 import { readinessOf } from '../../api/readiness.ts';
-import { formatSelector, hasLabels } from '../../api/selectors.ts';
+import { hasLabels } from '../../api/selectors.ts';
 import { compareText } from '../../base/collections.ts';
-import { getOwn, valueAt } from '../../base/json.ts';
-import { groupKindOf, isBuiltIn, labelOf } from '../resource.ts';
+import { getOwn } from '../../base/json.ts';
+import { groupKindOf, isBuiltIn, labelOf, podSelectorOf } from '../resource.ts';
 import { statusExpectations } from '../status-expectations.ts';
 import { diagnoseClaim, missingClaim } from './claims.ts';
 import { claimProtection, diagnoseDeletion } from './deletion.ts';
@@ -20,8 +19,9 @@ import { diagnoseByEvents, type Diagnosis, type Finding, sentence } from './diag
 import { checkReference, eventsOf, findNear, type Inquiry, lastLinesOf, listNear } from './inquiry.ts';
 import { diagnosePod } from './pods.ts';
 import { referencesOf } from './references.ts';
+import { diagnoseRelapse } from './relapse.ts';
 import { diagnoseService, missingService, servicesBehind } from './services.ts';
-import { diagnoseRefusal } from './workloads.ts';
+import { diagnoseAutoscaler, diagnoseRefusal } from './workloads.ts';
 
 /** A finding about the object itself, or a diagnosis of one below it. */
 type Lead = (Finding & Partial<Diagnosis>) | undefined;
@@ -41,6 +41,7 @@ const steps: Readonly<Record<string, Step>> = {
   'DaemonSet.apps': inPodOwner,
   'Job.batch': inPodOwner,
   ReplicationController: inPodOwner,
+  'HorizontalPodAutoscaler.autoscaling': (_, autoscaler: Shared) => Promise.resolve(diagnoseAutoscaler(autoscaler)),
   'CronJob.batch': async (inquiry, cronJob: Shared) =>
     firstTrouble(inquiry, (await ownedBy(inquiry, cronJob, Job)).slice(0, 1)),
 };
@@ -58,6 +59,23 @@ export async function investigate(inquiry: Inquiry, object: Shared): Promise<Dia
   return { ...finding, lastLines, trail: [labelOf(object), ...trail] };
 }
 
+/** For a pod or a workload that shows no definite trouble at this moment. */
+export async function investigateRelapse(inquiry: Inquiry, object: Shared): Promise<Diagnosis | undefined> {
+  const [isPod, labelSelector] = [groupKindOf(object) === 'Pod', podSelectorOf(object)];
+  const selected = labelSelector ? await listNear(inquiry, Pod, object, { labelSelector }) : undefined;
+  const restartsOf = ({ status }: Shared<Pod>): number =>
+    (status.containerStatuses ?? []).reduce((sum, { restartCount }) => sum + restartCount, 0);
+  const pods = isPod ? [object as Shared<Pod>] : (selected ?? []).sort((a, b) => restartsOf(b) - restartsOf(a));
+  for (const pod of pods.filter(isPodActive).slice(0, mostFollowed)) {
+    const found = diagnoseRelapse(pod, await eventsOf(inquiry, pod), Date.now());
+    if (!found) continue;
+    const { log, ...finding } = found;
+    const trail = (isPod ? [pod] : [object, pod]).map(labelOf);
+    return { ...finding, lastLines: log && (await lastLinesOf(inquiry, pod, log)), trail };
+  }
+  return undefined;
+}
+
 function plainReadiness(object: Shared, expectsStatus = false): Finding | undefined {
   const { state, message = 'it is not ready' } = readinessOf(object, { expectsStatus });
   return state === 'ready' ? undefined : { cause: 'NotReady', message: sentence(message) };
@@ -71,8 +89,7 @@ async function firstTrouble(inquiry: Inquiry, objects: readonly Shared[]): Promi
 
 /** The newest first. */
 async function ownedBy<T extends KubeObject>(inquiry: Inquiry, owner: Shared, kind: Kind<T>): Promise<Shared<T>[]> {
-  const selector = isBuiltIn(owner) ? (valueAt(owner, ['spec', 'selector']) as LabelSelector | undefined) : undefined;
-  const near = await listNear(inquiry, kind, owner, { labelSelector: selector && formatSelector(selector) });
+  const near = await listNear(inquiry, kind, owner, { labelSelector: podSelectorOf(owner) });
   return (near ?? [])
     .filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid))
     .sort((a, b) => compareText(b.metadata.creationTimestamp, a.metadata.creationTimestamp)) as Shared<T>[];
@@ -133,7 +150,19 @@ async function inService(inquiry: Inquiry, service: Shared<Service>): Promise<Le
   const pods = (await listNear(inquiry, Pod, service))?.filter(isPodActive);
   if (!pods) return undefined;
   const selected = pods.filter(({ metadata }) => hasLabels(selector, metadata.labels));
-  return diagnoseService(service, pods) ?? (selected.some(isPodReady) ? undefined : firstTrouble(inquiry, selected));
+  const hindered = selected.length === 0 ? await inWorkloadsBehind(inquiry, service) : undefined;
+  const lead = hindered ?? diagnoseService(service, pods);
+  return lead ?? (selected.some(isPodReady) ? undefined : firstTrouble(inquiry, selected));
+}
+
+/** A selector is not at fault where the pods that it would match could not be made. */
+async function inWorkloadsBehind(inquiry: Inquiry, service: Shared<Service>): Promise<Lead> {
+  const kinds = [Deployment, StatefulSet, DaemonSet] as Kind<KubeObject>[] as Kind<Deployment>[];
+  const lists = await Promise.all(kinds.map((kind) => listNear(inquiry, kind, service)));
+  const behind = lists
+    .flatMap((list) => list ?? [])
+    .filter(({ spec }) => hasLabels(service.spec.selector ?? {}, spec.template.metadata?.labels));
+  return firstTrouble(inquiry, behind);
 }
 
 async function inIngress(inquiry: Inquiry, ingress: Shared<Ingress>): Promise<Lead> {

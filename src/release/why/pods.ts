@@ -25,17 +25,21 @@ export function diagnosePod({ pod, events = [] }: PodFacts): Finding | undefined
     const message = sentence(`its node stopped it (${status.reason}): ${status.message ?? ''}`);
     return { cause: 'Evicted', message, fix: "Check the pod's requests and limits, and the node's free resources." };
   }
-  const specs = [...(spec.initContainers ?? []), ...spec.containers];
-  for (const container of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
-    const facts: ContainerFacts = {
-      spec: specs.find(({ name }) => name === container.name) ?? container,
-      status: container,
-      events: events.filter(({ involvedObject }) => involvedObject?.fieldPath?.endsWith(`{${container.name}}`)),
-    };
-    const finding = container.ready ? undefined : (blocked(facts) ?? ended(facts) ?? unready(facts));
+  for (const facts of containerFactsOf(pod, events)) {
+    const finding = facts.status.ready ? undefined : (blocked(facts) ?? ended(facts) ?? unready(facts));
     if (finding) return finding;
   }
   return closedGate(pod) ?? diagnoseByEvents(events.filter(({ reason }) => reason !== 'FailedScheduling'));
+}
+
+/** Init containers first. */
+export function containerFactsOf({ spec, status = {} }: Frozen<Pod>, events: Events): ContainerFacts[] {
+  const specs = [...(spec.initContainers ?? []), ...spec.containers];
+  return [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].map((container) => ({
+    spec: specs.find(({ name }) => name === container.name) ?? container,
+    status: container,
+    events: events.filter(({ involvedObject }) => involvedObject?.fieldPath?.endsWith(`{${container.name}}`)),
+  }));
 }
 
 const schedulingFixes: readonly [RegExp, string][] = [
@@ -86,7 +90,7 @@ function cannotStart(name: string, why: string): Finding {
   };
 }
 
-function ended({ spec, status, events }: ContainerFacts): Finding | undefined {
+export function ended({ spec, status, events }: ContainerFacts): Finding | undefined {
   const { name, state, lastState, restartCount } = status;
   const end = state?.terminated ?? lastState?.terminated;
   if (!end) return undefined;
@@ -120,7 +124,7 @@ function unready({ spec, status, events }: ContainerFacts): Finding | undefined 
   return failingProbe(spec, events, status.started === false ? 'Startup' : 'Readiness');
 }
 
-function failingProbe(
+export function failingProbe(
   spec: Frozen<Container>,
   events: Events,
   type: 'Liveness' | 'Readiness' | 'Startup',

@@ -4,7 +4,7 @@ import { PinnaceError } from '../../base/errors.ts';
 import type { Client } from '../../client/client.ts';
 import type { Resource } from '../resource.ts';
 import type { Diagnosis } from './diagnosis.ts';
-import { investigate } from './investigate.ts';
+import { investigate, investigateRelapse } from './investigate.ts';
 
 /**
  * Follows owners, references and Events down to what is wrong with an object. Undefined where nothing is.
@@ -20,7 +20,10 @@ export async function why(
 ): Promise<Diagnosis | undefined> {
   const { apiVersion, kind, metadata } = typeof subject === 'string' ? await resolve(client, subject) : subject;
   const name = { name: metadata.name ?? '', namespace: metadata.namespace };
-  return investigate({ client, signal }, await client.get(kindOf<KubeObject>({ apiVersion, kind }), name, { signal }));
+  const object = await client.get(kindOf<KubeObject>({ apiVersion, kind }), name, { signal });
+  const diagnosis = await investigate({ client, signal }, object);
+  if (diagnosis && diagnosis.cause !== 'NotReady') return diagnosis;
+  return (await investigateRelapse({ client, signal }, object)) ?? diagnosis;
 }
 
 async function resolve(client: Client, subject: string): Promise<Resource> {

@@ -20,6 +20,14 @@ export function diagnoseRefusal(workload: Resource, events: Events): Finding | u
   return { cause: 'Quota', message, fix };
 }
 
+export function diagnoseAutoscaler(autoscaler: Resource): Finding | undefined {
+  const obstacle = conditionsOf(autoscaler).find(
+    ({ type, status }) => (type === 'AbleToScale' || type === 'ScalingActive') && status === 'False',
+  );
+  const fix = 'Check its scaleTargetRef, that the pods have requests, and that the cluster serves the metrics.';
+  return obstacle && { cause: 'CannotScale', message: sentence(`it cannot scale: ${obstacle.message}`), fix };
+}
+
 function refusalFix(why: string): string {
   if (/service ?account/i.test(why)) return 'Create that ServiceAccount, or correct serviceAccountName.';
   if (why.includes('PodSecurity')) return "Set the pod's securityContext as asked, or relax the namespace's level.";
