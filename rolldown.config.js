@@ -15,6 +15,7 @@ export default defineConfig([
       client: 'src/client/index.ts',
       fleet: 'src/fleet/index.ts',
       reconcile: 'src/reconcile/index.ts',
+      release: 'src/release/index.ts',
     },
     plugins: [jsonText, descriptions],
     output: { dir: 'dist', cleanDir: true, chunkFileNames: 'chunks/[name]-[hash].js', comments: { jsdoc: false } },

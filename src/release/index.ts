@@ -12,7 +12,7 @@ export { ResourceClient, type Tabular } from './resource-client.ts';
 export type { Progress, Resource } from './resource.ts';
 export { WaitError } from './wait/wait-error.ts';
 export type { ReadinessRule, WaitOptions } from './wait/wait.ts';
-export type { Diagnosis } from './why/diagnosis.ts';
+export type { Cause, Diagnosis } from './why/diagnosis.ts';
 export { why } from './why/why.ts';
 export { type Changes, PartialFailure } from './write/changes.ts';
 export type { DeleteOptions, UpdateOptions } from './write/write.ts';

@@ -29,7 +29,7 @@ describe.for([
   ['Pinnace', runcPrograms, runcCommand],
   ['real Kubernetes', upstreamPrograms.node, () => upstreamCommand('node')],
 ])('on %s', ([, programs, commandIn]) => {
-  const reason = missing(...programs, 'helm');
+  const reason = missing(...(programs as string[]), 'helm');
   describe.skipIf(reason)(reason ?? 'with a node', () => {
     let target: Target;
     beforeAll(async () => {

@@ -67,7 +67,8 @@ function blocked({ spec: { name, image }, status, events }: ContainerFacts): Fin
   const { reason = '', message = reason } = status.state?.waiting ?? {};
   if (/Image|Registry/.test(reason)) {
     // While it backs off, only an Event still has the registry's answer.
-    const answer = latestWarning(events, (event) => /^Failed to pull/.test(event.message ?? ''))?.message ?? message;
+    const answer =
+      latestWarning(events, (event) => event.message?.startsWith('Failed to pull') ?? false)?.message ?? message;
     return {
       cause: 'BadImage',
       message: sentence(

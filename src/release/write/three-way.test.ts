@@ -5,7 +5,7 @@ import { kindSchema } from '../../api/schema.ts';
 import { threeWayPatch } from './three-way.ts';
 
 const schema = kindSchema({ apiVersion: 'v1', kind: 'Pod' });
-const variables = fc.uniqueArray(fc.tuple(fc.constantFrom(...'abcde'), fc.constantFrom(...'12')), {
+const variables = fc.uniqueArray(fc.tuple(fc.constantFrom('a', 'b', 'c', 'd', 'e'), fc.constantFrom('1', '2')), {
   selector: ([name]) => name,
   minLength: 1,
 });
