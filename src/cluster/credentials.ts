@@ -1,16 +1,18 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { apiServiceIp, clusterDomain } from '../api/cluster-facts.ts';
+import { parseDuration } from '../api/time.ts';
 import { generateKey, issueKeyPair, type KeyPairPem, yearMs } from '../base/certificates.ts';
 import { messageOf, PinnaceError } from '../base/errors.ts';
 import { readFileIfPresent, writeFileAtomically } from '../base/files.ts';
 import type { Credentials } from '../server/credentials.ts';
 import type { DataDirectory } from './data-directory.ts';
+import { msUntilDue } from './renewal.ts';
 
 export interface ClusterCredentials extends Credentials {
   readonly admin: KeyPairPem;
 }
 
-const renewBeforeMs = yearMs / 4;
+const shortestLifetimeMs = 10_000;
 const serviceNames = [
   'kubernetes',
   'kubernetes.default',
@@ -18,9 +20,22 @@ const serviceNames = [
   `kubernetes.default.svc.${clusterDomain}`,
 ];
 
-function issueAdmin(authority: KeyPairPem): KeyPairPem {
+/** Of the certificates that the authority issues to servers, nodes and the administrator. */
+export function certificateLifetimeOf({
+  certificateLifetime = yearMs,
+}: {
+  certificateLifetime?: string | number;
+}): number {
+  const ms = typeof certificateLifetime === 'number' ? certificateLifetime : (parseDuration(certificateLifetime) ?? 0);
+  if (ms >= shortestLifetimeMs && ms <= 10 * yearMs) return ms;
+  throw new PinnaceError(
+    `--certificate-lifetime ${JSON.stringify(certificateLifetime)} is not valid: use a duration from 10s to 87600h.`,
+  );
+}
+
+function issueAdmin(authority: KeyPairPem, lifetimeMs = yearMs): KeyPairPem {
   const subject = { commonName: 'pinnace-admin', organizations: ['system:masters'] };
-  return issueKeyPair({ subject, usages: ['client'], lifetimeMs: yearMs }, authority);
+  return issueKeyPair({ subject, usages: ['client'], lifetimeMs }, authority);
 }
 
 export function newCredentials(): ClusterCredentials {
@@ -35,16 +50,19 @@ export function newCredentials(): ClusterCredentials {
   };
 }
 
-/** The directory's credentials, which are `given` or made on its first use. The administrator's are renewed near their end. */
+/** The directory's credentials, which are `given` or made on its first use. The administrator's are renewed when due, or too long-lived. */
 export async function loadCredentials(
   directory: DataDirectory,
-  { durable, given }: { durable: boolean; given?: ClusterCredentials },
+  { durable, given, lifetimeMs = yearMs }: { durable: boolean; given?: ClusterCredentials; lifetimeMs?: number },
 ): Promise<ClusterCredentials> {
   const text = await readFileIfPresent(directory.credentials);
   const stored = text === undefined ? undefined : parseCredentials(text, directory.credentials);
-  if (stored && Date.parse(new X509Certificate(stored.admin.certificate).validTo) - Date.now() > renewBeforeMs)
-    return stored;
-  const credentials = stored ? { ...stored, admin: issueAdmin(stored.authority) } : (given ?? newCredentials());
+  const found = stored ?? given ?? newCredentials();
+  const { certificate } = found.admin;
+  const isGood =
+    msUntilDue(certificate) > 0 && Date.parse(new X509Certificate(certificate).validTo) <= Date.now() + lifetimeMs;
+  if (stored && isGood) return stored;
+  const credentials = isGood ? found : { ...found, admin: issueAdmin(found.authority, lifetimeMs) };
   await Promise.all([
     writeFileAtomically(directory.credentials, JSON.stringify(credentials), { flush: durable }),
     writeFileAtomically(directory.authorityCertificate, credentials.authority.certificate),
@@ -69,10 +87,11 @@ function parseCredentials(text: string, path: string): ClusterCredentials {
 }
 
 /** A new one at each start, so that it covers today's names. */
-export function issueServingIdentity({ authority }: Credentials, moreHosts: readonly string[] = []): KeyPairPem {
+export function issueServingIdentity(
+  { authority }: Credentials,
+  moreHosts: readonly string[] = [],
+  lifetimeMs: number = yearMs,
+): KeyPairPem {
   const hosts = ['localhost', '127.0.0.1', '::1', apiServiceIp, ...serviceNames, ...moreHosts];
-  return issueKeyPair(
-    { subject: { commonName: 'kube-apiserver' }, usages: ['server'], hosts, lifetimeMs: yearMs },
-    authority,
-  );
+  return issueKeyPair({ subject: { commonName: 'kube-apiserver' }, usages: ['server'], hosts, lifetimeMs }, authority);
 }

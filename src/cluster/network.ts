@@ -33,7 +33,7 @@ export async function connectNodes(plane: ControlPlane, running: readonly Runnin
   return { ports, joinNetwork: (pod, ip) => firewall.admit(pod, ip) };
 }
 
-function asNetworkNode({ name, podCidr, driver }: RunningNode): NetworkNode[] {
+export function asNetworkNode({ name, podCidr, driver }: RunningNode): NetworkNode[] {
   const { network, info } = driver;
   if (!network) return [];
   return [{ name, podCidr, network, ips: [info.nodeIp, network.gatewayIp], dial: (ip, port) => driver.dial(ip, port) }];

@@ -8,16 +8,37 @@ import { ClusterFeed } from '../node/cluster-feed.ts';
 import type { DriverFactory } from '../node/driver.ts';
 import { simulatedDriver } from '../node/drivers/simulated/driver.ts';
 import type { JoinNetwork } from '../node/node-context.ts';
+import type { NodeIdentity } from '../node/node-object.ts';
 import { type RunningNode, startNode } from '../node/node.ts';
 import { startProvisioner } from '../node/volumes/provisioner.ts';
 import type { ControlPlane } from './assemble.ts';
 import type { ClusterNode } from './cluster.ts';
-import { connectNodes } from './network.ts';
+import { type ClusterNetwork, connectNodes } from './network.ts';
+
+export interface Place {
+  readonly name: string;
+  readonly uid: string;
+  readonly podCidr: string;
+}
+
+/** What a server does differently when other processes run nodes of its cluster too. */
+export interface AmongHosts {
+  placesFor(plane: ControlPlane, count: number): Promise<Place[]>;
+  /** Starts one of the server's own nodes so that other servers reach it. */
+  expose(
+    plane: ControlPlane,
+    place: Place,
+    start: (host: NodeIdentity['host']) => Promise<RunningNode>,
+  ): Promise<RunningNode>;
+  /** Starts the network and the provisioner of storage. */
+  connect(plane: ControlPlane, nodes: readonly RunningNode[]): Promise<ClusterNetwork>;
+}
 
 /** Resolves once the nodes take pods. */
-export async function startNodes(plane: ControlPlane): Promise<ClusterNode[]> {
+export async function startNodes(plane: ControlPlane, hosting?: AmongHosts): Promise<ClusterNode[]> {
   const { options, directory, teardown, connections, contextFor } = plane;
-  const { nodes: count = 1, disable = [] } = options;
+  const count = options.runtime === 'none' ? 0 : (options.nodes ?? 1);
+  const places = await hosting?.placesFor(plane, count);
   const context = contextFor('kubelet');
   const shared = { clusterName: plane.name, feed: new ClusterFeed(context), images: options.image };
   const driver = warningOnce(driverFor(plane));
@@ -30,27 +51,31 @@ export async function startNodes(plane: ControlPlane): Promise<ClusterNode[]> {
 
   // One after another, because a real node joins those before it.
   for (let index = 0; index < count; index++) {
-    const name = `node-${index + 1}`;
-    const node = await startNode(context, {
-      ...shared,
-      name,
-      driver,
-      podCidr: podCidrOf(index, count),
-      joinNetwork: async (pod, ip) => (await network)?.(pod, ip),
-      directory: directory.nodeDirectory(name),
-      staticPodDirectory: index === 0 ? directory.staticPods : undefined,
-    });
+    const place = places?.[index];
+    const name = place?.name ?? `node-${index + 1}`;
+    const start = (host?: NodeIdentity['host']): Promise<RunningNode> =>
+      startNode(context, {
+        ...shared,
+        name,
+        host,
+        driver,
+        podCidr: place?.podCidr ?? podCidrOf(index, count),
+        joinNetwork: async (pod, ip) => (await network)?.(pod, ip),
+        directory: directory.nodeDirectory(name),
+        staticPodDirectory: index === 0 ? directory.staticPods : undefined,
+      });
+    const node = await (hosting && place ? hosting.expose(plane, place, start) : start());
     nodes.push(node);
     connections.set(name, node.connection);
   }
-  const { joinNetwork } = await connectNodes(plane, nodes);
+  const { joinNetwork } = await (hosting ? hosting.connect(plane, nodes) : connectNodes(plane, nodes));
   announceNetwork(joinNetwork);
-  if (!disable.includes('storage')) {
+  if (!hosting && !options.disable?.includes('storage')) {
     await startProvisioner(contextFor('pinnace-provisioner'), new Map(nodes.map((node) => [node.name, node.driver])));
   }
-  return nodes.map((node, index) => ({
+  return nodes.map((node) => ({
     name: node.name,
-    podCidr: podCidrOf(index, count),
+    podCidr: node.podCidr,
     driver: node.driver,
     stop: () => node.stop(),
   }));

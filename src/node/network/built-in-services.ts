@@ -6,11 +6,12 @@ import { keyOf, type ObjectName, type Shared } from '../../api/kind.ts';
 import { equal } from '../../base/json.ts';
 import type { ControllerContext } from '../../reconcile/context.ts';
 import { Controller } from '../../reconcile/controller.ts';
-import { type Protocol, serviceNameLabel } from './service-ports.ts';
+import { type Protocol, type ProxiedPort, serviceNameLabel } from './service-ports.ts';
 
 interface OwnService {
   readonly name: ObjectName;
-  readonly ip: string;
+  /** Absent in a process that has no node. */
+  readonly ip: string | undefined;
   readonly ports: readonly { readonly name: string; readonly port: number; readonly protocol: Protocol }[];
   /** Absent if another makes the Service. */
   readonly service?: Service;
@@ -28,13 +29,22 @@ export function keepApiEndpoints(context: ControllerContext, ip: string, port: n
   return keep(context, { name, ip, ports: [{ name: 'https', port, protocol: 'TCP' }] });
 }
 
-export function keepDnsService(context: ControllerContext, ip: string): Promise<void> {
+export function keepDnsService(context: ControllerContext, ip: string | undefined): Promise<void> {
   const name = { namespace: dnsIdentity.namespace, name: 'kube-dns' };
   const service = Service.of({
     metadata: { ...name, labels: { ...dnsIdentity.labels, 'kubernetes.io/cluster-service': 'true' } },
     spec: { clusterIP: clusterDnsIp, ports: [...dnsPorts] },
   });
   return keep(context, { name, ip, ports: dnsPorts, service });
+}
+
+/** The endpoints in the API are one process's. Each serves its own pods, so that they do not depend on another host. */
+export function servedHere(proxied: ProxiedPort, ip: string): ProxiedPort {
+  const { metadata, spec } = proxied.service;
+  const isBuiltIn = ['default/kubernetes', `${dnsIdentity.namespace}/kube-dns`].includes(keyOf(metadata));
+  const port = spec.ports?.find((each) => each.port === proxied.port)?.targetPort;
+  if (!isBuiltIn || spec.selector || typeof port !== 'number') return proxied;
+  return { ...proxied, backends: [{ ip, port, nodeName: undefined, state: 'ready' }] };
 }
 
 /** Resolves once the objects are there. They come back when they are changed or deleted. */
@@ -61,6 +71,7 @@ async function restore(
   const [endpoints, slice] = [informers.of(Endpoints).get(name), informers.of(EndpointSlice).get(name)];
   // A user who gives the Service a selector has brought pods for it.
   if (present?.spec.selector) return slice && client.delete(slice);
+  if (!ip) return;
 
   const subsets = [{ addresses: [{ ip }], ports }];
   const wantedEndpoints = {

@@ -12,6 +12,10 @@ export interface Entrance {
   readonly context: ControllerContext;
   /** Absent where nodes are simulated. Objects then get their addresses, and nothing listens. */
   readonly nodeFor: NodeFinder | undefined;
+  /** An address of the host on which to serve as well as on loopback. */
+  readonly address?: string | undefined;
+  /** Another process serves the host ports of such a node. */
+  readonly isElsewhere?: (nodeName: string) => boolean;
 }
 
 type Start = (entrance: Entrance, loopback: LoopbackPorts) => void;
@@ -19,7 +23,7 @@ type Start = (entrance: Entrance, loopback: LoopbackPorts) => void;
 /** The result lists the ports that are served at the time. */
 export async function openEntrances(
   entrance: Entrance,
-  { ingress }: { ingress: boolean },
+  { ingress }: { ingress: boolean | 'not ours' },
 ): Promise<() => PublishedPort[]> {
   const { context, nodeFor } = entrance;
   let loopback: LoopbackPorts | undefined;
@@ -33,7 +37,7 @@ export async function openEntrances(
     const start = async (): Promise<void> => {
       isStarted = true;
       const [{ LoopbackPorts }, begin] = await Promise.all([import('./loopback/ports.ts'), load()]);
-      if (!context.signal.aborted) begin(entrance, (loopback ??= new LoopbackPorts(context)));
+      if (!context.signal.aborted) begin(entrance, (loopback ??= new LoopbackPorts(context, entrance.address)));
     };
     context.informers.of(kind).onChange(({ object }) => (!isStarted && asks(object) ? start() : undefined));
   }
@@ -44,6 +48,8 @@ export async function openEntrances(
     async () => (await import('./loopback/publish.ts')).publishServices,
   );
   if (nodeFor) startWithFirst(Pod, hasHostPorts, async () => (await import('./loopback/publish.ts')).publishHostPorts);
+  const ports = (): PublishedPort[] => loopback?.list() ?? [];
+  if (ingress === 'not ours') return ports;
   if (ingress)
     startWithFirst(
       Ingress,
@@ -54,5 +60,5 @@ export async function openEntrances(
   await (ingress ? addIngressClass : removeIngressClass)(context.client).catch((error: unknown) => {
     context.log.warn('cannot set up the default IngressClass', { error });
   });
-  return () => loopback?.list() ?? [];
+  return ports;
 }

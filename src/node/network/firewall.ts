@@ -7,6 +7,7 @@ import { equal } from '../../base/json.ts';
 import type { ControllerContext } from '../../reconcile/context.ts';
 import type { Change } from '../../reconcile/informer.ts';
 import { WorkQueue } from '../../reconcile/work-queue.ts';
+import { servedHere } from './built-in-services.ts';
 import type { NetworkNode } from './network-node.ts';
 import { NodeRules, type World } from './node-rules.ts';
 import { addressed, hasHostPorts } from './pod-addresses.ts';
@@ -78,7 +79,9 @@ export class Firewall {
     const [services, pods] = [informers.of(Service).list(), informers.of(Pod).list()];
     const slicesOf = slicesByService(informers);
     return {
-      ports: services.flatMap((service) => proxiedPortsOf(service, slicesOf(service.metadata))),
+      ports: services
+        .flatMap((service) => proxiedPortsOf(service, slicesOf(service.metadata)))
+        .map((port) => servedHere(port, this.#dnsIp)),
       pods: pods.flatMap((pod) => addressed(pod, this.#newAddresses.get(pod.metadata.uid))),
       policies: informers.of(NetworkPolicy).list(),
       labelsOfNamespace: (name) => informers.of(Namespace).get(name)?.metadata.labels,

@@ -8,5 +8,5 @@ export interface NetworkNode extends NodeFacts {
   dial(ip: string, port: number): Promise<Duplex>;
 }
 
-/** Gives the first node for what runs on none of ours. */
-export type NodeFinder = (name?: string) => NetworkNode;
+/** The way from this process to a node's pods. Any node will do for what runs on none. */
+export type NodeFinder = (name?: string) => Pick<NetworkNode, 'dial'> & { network: Pick<NodeNetwork, 'bindUdp'> };

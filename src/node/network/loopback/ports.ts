@@ -27,7 +27,7 @@ export interface Bound {
 }
 
 /** Port 0 takes a free one. */
-export type Bind = (port: number) => Promise<Bound>;
+export type Bind = (port: number, ip: string) => Promise<Bound>;
 
 export interface WantedPort extends Omit<PublishedPort, 'localPort'> {
   /** Absent where no packet ever moves. */
@@ -49,10 +49,13 @@ const unprivilegedShift = 8000;
 export class LoopbackPorts {
   readonly #context: ControllerContext;
   readonly #events: EventRecorder;
+  readonly #address: string;
   readonly #groups = new Map<string, Map<string, Held>>();
   #changing: Promise<unknown> = Promise.resolve();
 
-  constructor(context: ControllerContext) {
+  /** Each port is also served on `address`. */
+  constructor(context: ControllerContext, address: string = loopbackIp) {
+    this.#address = address;
     this.#context = context;
     this.#events = new EventRecorder(context, 'pinnace-network');
     onAbort(context.signal, () => this.#held.forEach(({ bound }) => bound?.close()));
@@ -81,7 +84,7 @@ export class LoopbackPorts {
     if (byKey.size > 0) this.#groups.set(group, held);
     else this.#groups.delete(group);
     for (const [key, port] of byKey) {
-      const entry = held.get(key) ?? (await open(port));
+      const entry = held.get(key) ?? (await open(port, this.#address));
       held.set(key, entry);
       if (this.#context.signal.aborted) entry.bound?.close();
       for (const owner of owners) this.#tell(owner, entry);
@@ -99,7 +102,17 @@ export class LoopbackPorts {
   }
 }
 
-async function open({ bind, ...wanted }: WantedPort): Promise<Held> {
+async function bindBoth(bind: Bind, port: number, address: string): Promise<Bound> {
+  const first = await bind(port, address);
+  if (address === loopbackIp || address === '0.0.0.0') return first;
+  const second = await bind(first.port, loopbackIp).catch((error: unknown) => {
+    first.close();
+    throw error;
+  });
+  return { port: first.port, close: () => [first, second].forEach((bound) => bound.close()) };
+}
+
+async function open({ bind, ...wanted }: WantedPort, address: string): Promise<Held> {
   const { port, protocol } = wanted;
   const unbound = { published: { ...wanted, localPort: port }, told: new Set<string>() };
   if (!bind) return unbound;
@@ -107,7 +120,7 @@ async function open({ bind, ...wanted }: WantedPort): Promise<Held> {
   let obstacle: string | undefined;
   for (const candidate of [port, ...(port < firstUnprivilegedPort ? [port + unprivilegedShift] : []), 0]) {
     try {
-      const bound = await bind(candidate);
+      const bound = await bindBoth(bind, candidate, address);
       return { ...unbound, published: { ...wanted, localPort: bound.port }, bound, obstacle };
     } catch (error) {
       obstacle ??= describe(error);

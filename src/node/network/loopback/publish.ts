@@ -52,12 +52,12 @@ export function publishServices({ context, nodeFor }: Entrance, loopback: Loopba
   new Controller(context, { name: 'node ports', reconcile }).for(Service);
 }
 
-export function publishHostPorts({ context, nodeFor }: Entrance, loopback: LoopbackPorts): void {
+export function publishHostPorts({ context, nodeFor, isElsewhere }: Entrance, loopback: LoopbackPorts): void {
   const pods = context.informers.of(Pod);
 
   function hostPortsAt(name: ObjectName): HostPort[] {
     const pod = pods.get(name);
-    return pod ? addressed(pod).flatMap(hostPortsOf) : [];
+    return pod && !isElsewhere?.(pod.spec.nodeName ?? '') ? addressed(pod).flatMap(hostPortsOf) : [];
   }
 
   async function reconcile({ namespace, name }: ObjectName): Promise<void> {
