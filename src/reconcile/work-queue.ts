@@ -26,6 +26,8 @@ export interface QueueSettings {
 export interface QueueContext extends Environment, QueueSettings {
   /** Until it resolves, items only gather, and are not pending work. */
   readonly mayWork?: Promise<void>;
+  /** Awaited before each item, so that more urgent work in the process can go first. */
+  readonly giveWay?: () => Promise<void> | undefined;
 }
 
 export interface WorkQueueOptions<Item> extends QueueSettings {
@@ -43,7 +45,7 @@ const promptRetries = 5;
 
 /** First in, first out. An item waits at most once, and is never with two workers at a time. */
 export class WorkQueue<Item> {
-  readonly #environment: Environment;
+  readonly #environment: QueueContext;
   readonly #options: WorkQueueOptions<Item>;
   readonly #waiting = new Map<string, Item>();
   /** For each key that is being worked on, the item that was added meanwhile. */
@@ -118,6 +120,8 @@ export class WorkQueue<Item> {
     for (const [key, item] of this.#waiting) {
       this.#waiting.delete(key);
       this.#active.set(key, undefined);
+      const waiting = this.#environment.giveWay?.();
+      if (waiting) await waiting;
       await this.#workOn(key, item);
       if (this.#active.get(key) || performance.now() - yieldedAt > 5) {
         await nextTurn();

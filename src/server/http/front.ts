@@ -15,6 +15,7 @@ import { RequestCounts } from '../metrics.ts';
 import type { Server } from '../server.ts';
 import { HttpRequest } from './http-request.ts';
 import { type BeginResponse, respond } from './respond.ts';
+import { RightOfWay } from './right-of-way.ts';
 
 export interface Connection {
   readonly peer: Peer;
@@ -26,6 +27,7 @@ export interface Connection {
 const maxWarningCharacters = 4096;
 
 export class HttpFront {
+  readonly rightOfWay = new RightOfWay();
   readonly #server: Server;
   readonly #handle: Handler;
   readonly #counts: RequestCounts;
@@ -110,7 +112,7 @@ export class HttpFront {
     if (this.#inFlight >= limits.requestsInFlight || connection.inFlight >= limits.requestsInFlight / 2) {
       throw apiError('TooManyRequests', 'Too many requests, please try again later.', { retryAfterSeconds: 1 });
     }
-    this.#inFlight++;
+    this.rightOfWay.note(++this.#inFlight);
     connection.inFlight++;
     const done = this.#server.pending.begin('a request');
     try {
@@ -119,7 +121,7 @@ export class HttpFront {
       return await this.#handle(request, user, warnings);
     } finally {
       done();
-      this.#inFlight--;
+      this.rightOfWay.note(this.#inFlight--);
       connection.inFlight--;
     }
   }
