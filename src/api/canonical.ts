@@ -10,6 +10,8 @@ export class TypeMismatch extends Error {}
 interface Walk {
   readonly path: (string | number)[];
   readonly unknownFields: string[] | undefined;
+  /** Whether a part that is canonical already goes into the result as it is. */
+  readonly shares: boolean;
 }
 
 /**
@@ -17,7 +19,12 @@ interface Walk {
  * spelling. Unknown fields are dropped, and their paths added to `unknownFields`. Only `fieldsV1` is shared, not copied.
  */
 export function canonicalize(schema: Schema, value: unknown, unknownFields?: string[]): unknown {
-  return convert(schema, value, { path: [], unknownFields });
+  return convert(schema, value, { path: [], unknownFields, shares: false });
+}
+
+/** The same form, sooner, for a value that nobody will change: the result shares each part that needed no change. */
+export function canonicalizeSharing(schema: Schema, value: unknown): unknown {
+  return convert(schema, value, { path: [], unknownFields: undefined, shares: true });
 }
 
 export function formatPath(path: readonly (string | number)[]): string {
@@ -40,7 +47,7 @@ function convert(schema: Schema, value: unknown, walk: Walk): unknown {
       if (isObject(value)) return convertStruct(schema, value, walk);
       break;
     case 'list':
-      if (isList(value)) return value.map((item, index) => convertAt(index, schema.items, item, walk));
+      if (isList(value)) return convertList(schema.items, value, walk);
       break;
     case 'map':
       if (isObject(value)) return convertMap(schema.values, value, walk);
@@ -70,7 +77,7 @@ function convert(schema: Schema, value: unknown, walk: Walk): unknown {
       return value;
     case 'raw':
     case 'json':
-      return clone(value);
+      return walk.shares ? value : clone(value);
     default:
       return convertSchemaUnion(schema.type, value, walk);
   }
@@ -114,35 +121,50 @@ function layoutOf(schema: StructSchema): Layout {
 function convertStruct(schema: StructSchema, value: JsonObject, walk: Walk): JsonObject {
   const { byName, always } = layoutOf(schema);
   const slots: Slot[] = [];
+  const items: unknown[] = [];
+  let isSame = walk.shares;
   for (const key in value) {
-    if (value[key] === undefined) continue;
-    const slot = byName.get(key);
-    if (slot) insertByRank(slots, slot);
-    else walk.unknownFields?.push(formatPath([...walk.path, key]));
+    const given = value[key];
+    const slot = given === undefined ? undefined : byName.get(key);
+    if (!slot && given !== undefined) walk.unknownFields?.push(formatPath([...walk.path, key]));
+    const item = slot && convertField(slot.field, given, walk);
+    const isLast = slot !== undefined && item !== undefined && insertByRank(slots, items, slot, item);
+    isSame &&= isLast && item === given;
   }
-  for (const slot of always) if (!slots.includes(slot)) insertByRank(slots, slot);
+  for (const slot of always) {
+    if (slots.includes(slot)) continue;
+    insertByRank(slots, items, slot, convertField(slot.field, undefined, walk));
+    isSame = false;
+  }
+  if (isSame) return value;
 
   const result: JsonObject = {};
-  for (const { field } of slots) {
-    const { name, schema: type, empty } = field;
-    const item = value[name] ?? undefined;
-    const converted =
-      item === undefined || (typeof item === 'string' && type.type === 'string')
-        ? item
-        : convertAt(name, type, item, walk);
-    if (converted !== undefined && (empty === 'kept' || empty === 'null' || !isEmpty(field, converted)))
-      result[name] = converted;
-    // In a request, an empty list still differs from none: its writer comes to own it.
-    else if (empty === 'filled') result[name] = (walk.unknownFields && converted) ?? zeroOf(type, walk);
-    else if (empty === 'null') result[name] = null;
-  }
+  for (let at = 0; at < slots.length; at++) result[(slots[at] as Slot).field.name] = items[at];
   return result;
 }
 
-function insertByRank(slots: Slot[], slot: Slot): void {
-  let at = slots.length;
-  for (; at > 0 && (slots[at - 1] as Slot).rank > slot.rank; at--) slots[at] = slots[at - 1] as Slot;
+/** Undefined leaves the field out. */
+function convertField(field: Field, given: unknown, walk: Walk): unknown {
+  const { name, schema, empty } = field;
+  const isPlain = given === undefined || given === null || (typeof given === 'string' && schema.type === 'string');
+  const converted = isPlain ? (given ?? undefined) : convertAt(name, schema, given, walk);
+  if (converted !== undefined && (empty === 'kept' || empty === 'null' || !isEmpty(field, converted))) return converted;
+  // In a request, an empty list still differs from none: its writer comes to own it.
+  if (empty === 'filled') return (walk.unknownFields && converted) ?? zeroOf(schema, walk);
+  return empty === 'null' ? null : undefined;
+}
+
+/** Tells whether it went last. */
+function insertByRank(slots: Slot[], items: unknown[], slot: Slot, item: unknown): boolean {
+  const end = slots.length;
+  let at = end;
+  for (; at > 0 && (slots[at - 1] as Slot).rank > slot.rank; at--) {
+    slots[at] = slots[at - 1] as Slot;
+    items[at] = items[at - 1];
+  }
   slots[at] = slot;
+  items[at] = item;
+  return at === end;
 }
 
 function isEmpty({ schema }: Field, value: unknown): boolean {
@@ -151,9 +173,18 @@ function isEmpty({ schema }: Field, value: unknown): boolean {
   return !value && schema.type !== 'int-or-string' && schema.type !== 'raw' && schema.type !== 'json';
 }
 
+function convertList(items: Schema, value: unknown[], walk: Walk): unknown[] {
+  const result = value.map((item, index) => convertAt(index, items, item, walk));
+  return walk.shares && result.every((item, index) => item === value[index]) ? value : result;
+}
+
 function convertMap(values: Schema, value: JsonObject, walk: Walk): JsonObject {
+  const keys = Object.keys(value);
+  const isSorted = keys.every((key, index) => index === 0 || (keys[index - 1] as string) < key);
+  if (isSorted && values.type === 'string' && keys.every((key) => typeof value[key] === 'string'))
+    return walk.shares ? value : { ...value };
   const result: JsonObject = {};
-  for (const key of Object.keys(value).sort()) {
+  for (const key of isSorted ? keys : keys.sort()) {
     const item = getOwn(value, key);
     if (item !== undefined) setOwn(result, key, convertAt(key, values, item, walk));
   }
@@ -225,8 +256,8 @@ function convertTime(text: string, type: 'time' | 'micro-time'): string {
 }
 
 /** The fields of a definition's schema that take a schema or something else. Go ignores what is unknown in them. */
-function convertSchemaUnion(type: Schema['type'], value: unknown, { path }: Walk): unknown {
-  const walk: Walk = { path, unknownFields: undefined };
+function convertSchemaUnion(type: Schema['type'], value: unknown, { path, shares }: Walk): unknown {
+  const walk: Walk = { path, unknownFields: undefined, shares };
   const props = definitionSchema('apiextensions.v1.JSONSchemaProps');
   if (isObject(value)) return convertStruct(props, value, walk);
   if (type === 'schema-or-boolean') return convert({ type: 'boolean' }, value, walk);

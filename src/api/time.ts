@@ -1,8 +1,14 @@
 import { PinnaceError } from '../base/errors.ts';
 
+// Each write asks for the present second several times, and printing a date is slow.
+const lastPrinted = { second: NaN, text: '' };
+
 /** RFC 3339 in whole seconds, as objects hold times. */
 export function timestamp(ms: number): string {
-  return `${new Date(ms).toISOString().slice(0, -5)}Z`;
+  const second = Math.floor(ms / 1000);
+  if (second !== lastPrinted.second)
+    Object.assign(lastPrinted, { second, text: `${new Date(second * 1000).toISOString().slice(0, -5)}Z` });
+  return lastPrinted.text;
 }
 
 /** With six decimals, as Leases and Events hold times. */

@@ -34,21 +34,21 @@ const oids = {
   client: '1.3.6.1.5.5.7.3.2',
 };
 
-export function generateKey(): { key: string; publicKey: KeyObject } {
+export function generateKey(): { key: string; privateKey: KeyObject; publicKey: KeyObject } {
   const { privateKey, publicKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-  return { key: privateKey.export({ type: 'sec1', format: 'pem' }).toString(), publicKey };
+  return { key: privateKey.export({ type: 'sec1', format: 'pem' }).toString(), privateKey, publicKey };
 }
 
 /** A new key with its certificate, which is self-signed if there is no authority. */
 export function issueKeyPair(fields: CertificateFields, authority?: KeyPairPem): KeyPairPem {
-  const { key, publicKey } = generateKey();
-  return { key, certificate: issueCertificate(fields, publicKey, authority ?? { key }) };
+  const { key, privateKey, publicKey } = generateKey();
+  return { key, certificate: issueCertificate(fields, publicKey, authority ?? { key: privateKey }) };
 }
 
 export function issueCertificate(
   fields: CertificateFields,
   publicKey: KeyObject,
-  signer: { key: string; certificate?: string },
+  signer: { key: string | KeyObject; certificate?: string },
 ): string {
   const subject = encodeName(fields.subject);
   const keyInfo = publicKey.export({ type: 'spki', format: 'der' });

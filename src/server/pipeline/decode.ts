@@ -1,5 +1,5 @@
 // From a JSON value to an object of a kind, in canonical form and with its defaults.
-import { canonicalize, TypeMismatch } from '../../api/canonical.ts';
+import { canonicalize, canonicalizeSharing, TypeMismatch } from '../../api/canonical.ts';
 import { type ApiError, badRequest } from '../../api/errors.ts';
 import { type KindName, type KubeObject, splitApiVersion } from '../../api/kind.ts';
 import { kindSchema } from '../../api/schema.ts';
@@ -38,7 +38,7 @@ export function normalize(form: Form, value: unknown, unknownFields?: string[]):
 export function renormalize(form: Form, object: KubeObject): KubeObject {
   if (form.custom) return normalize(form, object);
   form.strategy.defaults?.(object);
-  return canonicalCopy(form, object);
+  return canonicalizeSharing(form.schema, object) as KubeObject;
 }
 
 export async function readObject(request: Request, call: Call, form: Form): Promise<KubeObject> {
