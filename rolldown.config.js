@@ -42,4 +42,10 @@ export default defineConfig([
       minify: { compress: false, mangle: false, codegen: { removeWhitespace: true, asciiOnly: true } },
     },
   },
+  // It is sent into a container as one text.
+  {
+    ...shared,
+    input: 'src/node/drivers/docker/relay/program.ts',
+    output: { file: 'dist/programs/docker-relay.cjs', format: 'cjs', comments: false },
+  },
 ]);

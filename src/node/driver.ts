@@ -18,6 +18,10 @@ export interface DriverSetup extends Environment {
   readonly onExit: (container: ContainerRecord) => void;
   /** Called when an image may have arrived by another way than a pull, so that pods which lack one try again. */
   readonly onImagesChanged?: () => void;
+  /** Called when a sandbox has ended that was not told to, so that its pod gets a new one. */
+  readonly onSandboxLost?: (podUid: string) => void;
+  /** Called when the driver's `outage` has changed. */
+  readonly onHealthChanged?: () => void;
 }
 
 /** Throws a PinnaceError that names what is missing if the runtime cannot run. */
@@ -30,6 +34,8 @@ export interface Driver {
   readonly network?: NodeNetwork;
   /** Present where no process ever runs. */
   readonly simulation?: Simulation;
+  /** Why the runtime cannot work just now. The node is not Ready meanwhile. */
+  readonly outage?: string;
 
   /** What exists now, including what an earlier process left running. */
   list(): Promise<{ sandboxes: Sandbox[]; containers: ContainerRecord[] }>;
@@ -55,7 +61,7 @@ export interface Driver {
   resizeContainer(id: string, resources: ContainerResources): Promise<void>;
 
   /** As `kubectl logs` prints it. With `follow` it ends when the container does. */
-  logs(id: string, options: Omit<LogOptions, 'previous'>, signal: AbortSignal): Promise<Readable>;
+  logs(id: string, options: LogRequest, signal: AbortSignal): Promise<Readable>;
   /** Resolves with the exit code once all output is written. An abort kills the process. */
   exec(id: string, command: readonly string[], streams: ProcessStreams): Promise<number>;
   attach(id: string, streams: ProcessStreams): Promise<void>;
@@ -66,11 +72,43 @@ export interface Driver {
   /** By container id. */
   usage(): Promise<Map<string, ContainerUsage>>;
 
+  /**
+   * Runs a command to its end in the network, process and IPC namespaces of the machine that runs the containers,
+   * without privileges. Gives its trimmed output, or rejects with its exit code and standard error.
+   */
+  execOnHost?(image: string, command: readonly string[], options?: HostExecOptions): Promise<string>;
+  /** The same, but with an address on the pods' network. */
+  execOnNetwork?(image: string, command: readonly string[], options?: NetworkExecOptions): Promise<string>;
+
   /** The driver's own routes, served below `/api/v1/nodes/NAME/proxy/driver` to callers who may use `nodes/proxy`. */
   serve?(request: Request): Promise<Response>;
 
   /** Stops all containers, and leaves no process, mount or link. Claims' data stays. */
   close(): Promise<void>;
+}
+
+export interface LogRequest extends Omit<LogOptions, 'previous'> {
+  /** Both if left out. */
+  readonly stream?: 'stdout' | 'stderr';
+}
+
+export interface HostExecOptions {
+  /** Absolute paths of the machine. The command sees each below `/host`. */
+  readonly mounts?: readonly string[];
+  /** Kills the command. */
+  readonly signal?: AbortSignal;
+}
+
+export interface NetworkExecOptions {
+  /** TCP ports of the command, served on this process's 127.0.0.1 while it runs. */
+  readonly ports?: readonly PortMapping[];
+  /** Kills the command. */
+  readonly signal?: AbortSignal;
+}
+
+export interface PortMapping {
+  readonly hostPort: number;
+  readonly containerPort: number;
 }
 
 export type ProbeKind = 'startup' | 'readiness' | 'liveness';
@@ -185,6 +223,8 @@ export interface ContainerSpec {
   readonly resources: ContainerResources;
   /** For an ephemeral container: the id of the container whose processes it sees. */
   readonly targetId?: string;
+  /** It joins the machine's own network, where `hostNetwork` only gives the node's. */
+  readonly machineNetwork?: boolean;
   /** Kept for the agent, and given back in the record, also after a restart. */
   readonly notes: Readonly<Record<string, string>>;
 }
@@ -223,6 +263,8 @@ export interface NodeNetwork {
   readonly gatewayIp: string;
   /** Runs an nftables script there, as one transaction. */
   applyRules(script: string): Promise<void>;
+  /** For a network that can be made anew while the node runs: `listener` must then apply all rules again. */
+  onRulesLost?(listener: () => void): void;
   /** Forgets tracked UDP flows to this address, so that they are balanced anew. */
   forgetUdpFlows(destinationIp: string): Promise<void>;
   /** Serves `gatewayIp:port` from this process, until the driver closes. */

@@ -54,7 +54,7 @@ export function newNode({ name, podCidr, labels }: NodeIdentity, status: Frozen<
 /** Keeps what others added to `old`, such as extended resources and conditions. */
 export function nodeStatus(
   { name, clusterName, podCidr, host }: NodeIdentity,
-  { info, images }: { info: RuntimeInfo; images: readonly Image[] },
+  { info, images, outage }: { info: RuntimeInfo; images?: readonly Image[]; outage?: string },
   old: Frozen<NodeStatus> | undefined,
   now: number,
 ): Frozen<NodeStatus> {
@@ -68,12 +68,11 @@ export function nodeStatus(
     pods: String(Math.min(mostPods, podAddresses)),
   };
   const machineID = createHash('sha256').update(`${clusterName}/${name}`).digest('hex').slice(0, 32);
-  const largest = images.toSorted((a, b) => b.sizeBytes - a.sizeBytes).slice(0, mostImages);
   return {
     ...old,
     capacity,
     allocatable: capacity,
-    conditions: conditionsAfter(old?.conditions, now),
+    conditions: conditionsAfter(old?.conditions, outage, now),
     addresses: [
       { type: 'InternalIP', address: info.nodeIp },
       ...(host ? [{ type: 'ExternalIP', address: host.address }] : []),
@@ -92,7 +91,7 @@ export function nodeStatus(
       operatingSystem: 'linux',
       architecture,
     },
-    images: largest.length > 0 ? largest.map(({ names, sizeBytes }) => ({ names, sizeBytes })) : undefined,
+    images: images ? largestOf(images) : old?.images,
   };
 }
 
@@ -104,13 +103,25 @@ export function looksHealthy({ status }: Frozen<Node>): boolean {
   return healthyConditions.every(([type, wanted]) => findCondition(status?.conditions, type)?.status === wanted);
 }
 
+function largestOf(images: readonly Image[]): Frozen<NodeStatus>['images'] {
+  const largest = images.toSorted((a, b) => b.sizeBytes - a.sizeBytes).slice(0, mostImages);
+  return largest.length > 0 ? largest.map(({ names, sizeBytes }) => ({ names, sizeBytes })) : undefined;
+}
+
 function kibibytes(bytes: number): string {
   return formatQuantity(quantityOf(`${Math.floor(bytes / 1024)}Ki`));
 }
 
-function conditionsAfter(old: readonly NodeCondition[] = [], now: number): readonly NodeCondition[] {
-  return healthyConditions.reduce((conditions, [type, status, reason, message]) => {
-    if (findCondition(conditions, type)?.status === status) return conditions;
+function conditionsAfter(
+  old: readonly NodeCondition[] = [],
+  outage: string | undefined,
+  now: number,
+): readonly NodeCondition[] {
+  const notReady = ['Ready', 'False', 'KubeletNotReady', `container runtime is down: ${outage}`] as const;
+  const wanted = healthyConditions.map((condition) => (outage && condition[0] === 'Ready' ? notReady : condition));
+  return wanted.reduce((conditions, [type, status, reason, message]) => {
+    const present = findCondition(conditions, type);
+    if (present?.status === status && present.message === message) return conditions;
     return withCondition(conditions, { type, status, reason, message, lastHeartbeatTime: timestamp(now) }, now);
   }, old);
 }

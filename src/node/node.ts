@@ -51,7 +51,10 @@ export async function startNode(shared: ControllerContext, options: NodeOptions)
   let agent: Agent | undefined;
   const earlyExits: ContainerRecord[] = [];
   const onExit = (record: ContainerRecord): void => (agent ? agent.pods.exited(record) : void earlyExits.push(record));
-  const onImagesChanged = (): void => agent?.imagesChanged();
+  const runtimeChanged = (): void => agent?.runtimeChanged();
+  const earlyLosses: string[] = [];
+  const onSandboxLost = (uid: string): void => (agent ? agent.pods.sandboxLost(uid) : void earlyLosses.push(uid));
+  const listeners = { onExit, onSandboxLost, onImagesChanged: runtimeChanged, onHealthChanged: runtimeChanged };
   const { clock, pending, log, signal } = context;
   const setup = { clock, pending, log, signal, clusterName, nodeName: name, directory, podCidr };
 
@@ -63,9 +66,10 @@ export async function startNode(shared: ControllerContext, options: NodeOptions)
     await (stopped ??= Promise.resolve(agent?.pods.idle()).then(() => driver?.close()));
   };
   try {
-    driver = await options.driver({ ...setup, onExit, onImagesChanged });
+    driver = await options.driver({ ...setup, ...listeners });
     for (const archive of options.images ?? []) await driver.images.load(archive);
     agent = await startAgent({ ...context, driver, feed }, options);
+    earlyLosses.splice(0).forEach(onSandboxLost);
     earlyExits.splice(0).forEach(onExit);
     return { name, podCidr, driver, connection: agent.connection, stop };
   } catch (error) {
@@ -77,7 +81,8 @@ export async function startNode(shared: ControllerContext, options: NodeOptions)
 interface Agent {
   readonly pods: PodSet;
   readonly connection: NodeConnection;
-  imagesChanged(): void;
+  /** Its images or its health. */
+  runtimeChanged(): void;
 }
 
 async function startAgent(
@@ -117,7 +122,7 @@ async function startAgent(
   return {
     pods,
     connection: connectTo(context, pods),
-    imagesChanged() {
+    runtimeChanged() {
       refreshStatus();
       pods.retryFailures();
     },

@@ -42,7 +42,8 @@ export async function keepRegistered(context: NodeContext, identity: NodeIdentit
   const nodes = informers.of(Node);
 
   async function mendStatus(): Promise<void> {
-    const runtime = { info: driver.info, images: await driver.images.list() };
+    const { info, outage } = driver;
+    const runtime = { info, outage, images: outage ? undefined : await driver.images.list() };
     const node = nodes.get(identity.name);
     if (!node) return;
     const status = nodeStatus(identity, runtime, node.status, clock.now());

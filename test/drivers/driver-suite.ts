@@ -7,6 +7,7 @@ import type { DriverFactory } from '../../src/node/driver.ts';
 import { writeTestImage } from '../support/test-image.ts';
 import { containerCases } from './cases/containers.ts';
 import { networkCases } from './cases/network.ts';
+import { oneOffCases } from './cases/one-off.ts';
 import { securityCases } from './cases/security.ts';
 import { streamCases } from './cases/streams.ts';
 import { volumeCases } from './cases/volumes.ts';
@@ -38,5 +39,6 @@ export function driverSuite(createDriver: DriverFactory): void {
   describe('security', () => securityCases(test));
   describe('volumes', () => volumeCases(test));
   describe('network', () => networkCases(test));
+  describe('one-off commands', () => oneOffCases(test));
   describe('streams', () => streamCases(test));
 }

@@ -16,28 +16,40 @@ import { fullName, parseReference } from './reference.ts';
 import type { ImageSource, ImageStore, LayerSource, TransferOptions } from './store.ts';
 import { tarEntries } from './tar-entries.ts';
 
+type TakeImage = (source: ImageSource) => Promise<Image>;
+
 /** Each image comes with the names that the archive gives it. */
-export async function importArchive(store: ImageStore, path: string, options: TransferOptions): Promise<Image[]> {
+export function importArchive(store: ImageStore, path: string, options: TransferOptions): Promise<Image[]> {
+  return readArchive(store, path, options, (source) => store.add(source, options));
+}
+
+/** Hands each image to `take`. The store only lends the room to unpack a compressed archive. */
+export async function readArchive(
+  store: ImageStore,
+  path: string,
+  options: TransferOptions,
+  take: TakeImage,
+): Promise<Image[]> {
   const file = await open(path);
   try {
     const isSeekable = (await file.stat()).isFile();
     if (isSeekable && !compressionOf(await new FileReader(file).read(magicLength)))
-      return await importImages(store, await Archive.index(file), options);
+      return await takeImages(await Archive.index(file), take);
     return await store.withDraft(async (draft) => {
       const plain = join(draft, 'archive.tar');
       await pipeline(decompressed(file.createReadStream()), createWriteStream(plain), { signal: options.signal });
-      return importArchive(store, plain, options);
+      return readArchive(store, plain, options, take);
     });
   } finally {
     await file.close();
   }
 }
 
-async function importImages(store: ImageStore, archive: Archive, options: TransferOptions): Promise<Image[]> {
+async function takeImages(archive: Archive, take: TakeImage): Promise<Image[]> {
   const sources = await (archive.has('manifest.json') ? dockerImages(archive) : ociImages(archive));
   if (sources.length === 0) throw new PinnaceError('it holds no image for this platform');
   const images: Image[] = [];
-  for (const source of sources) images.push({ ...(await store.add(source, options)), names: source.names });
+  for (const source of sources) images.push({ ...(await take(source)), names: source.names });
   return images;
 }
 

@@ -5,11 +5,13 @@ import type { Image } from '../driver.ts';
 import { digestOf, hexOf } from './digest.ts';
 import type { ImageStore, TransferOptions } from './store.ts';
 
+const notAFile = 'it is a folder, not a tar archive';
+
 /** Loads an OCI or `docker save` archive. A file that has not changed since its last load is not even opened. */
 export async function loadArchive(store: ImageStore, path: string, options: TransferOptions = {}): Promise<Image[]> {
   try {
     const file = await stat(path, { bigint: true });
-    if (file.isDirectory()) throw new PinnaceError('it is a folder, not a tar archive');
+    if (file.isDirectory()) throw new PinnaceError(notAFile);
     const stamp = [file.dev, file.ino, file.size, file.mtimeNs, file.ctimeNs].join();
     const receipt = store.path('archives', hexOf(digestOf(stamp)));
     const known = await readJsonIfPresent<Image[]>(receipt);
@@ -21,9 +23,14 @@ export async function loadArchive(store: ImageStore, path: string, options: Tran
     return images;
   } catch (cause) {
     options.signal?.throwIfAborted();
-    const why = codeOf(cause) === 'ENOENT' && messageOf(cause).includes(path) ? 'no such file' : messageOf(cause);
-    throw new PinnaceError(`cannot load the image archive ${path}: ${why}`, { cause });
+    throw explainLoadFailure(path, cause);
   }
+}
+
+export function explainLoadFailure(path: string, cause: unknown): PinnaceError {
+  const isMissing = codeOf(cause) === 'ENOENT' && messageOf(cause).includes(path);
+  const why = isMissing ? 'no such file' : codeOf(cause) === 'EISDIR' ? notAFile : messageOf(cause);
+  return new PinnaceError(`cannot load the image archive ${path}: ${why}`, { cause });
 }
 
 /** Gives the images their names back, if they are all still there. */

@@ -39,3 +39,12 @@ export function parseReference(text: string): Reference {
 export function fullName({ registry, repository, tag, digest }: Reference): string {
   return `${registry}/${repository}${digest ? `@${digest}` : `:${tag}`}`;
 }
+
+export function isImageName(text: string): boolean {
+  try {
+    parseReference(text);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -2,10 +2,15 @@ import { formatDuration } from '../../api/time.ts';
 import { messageOf } from '../../base/errors.ts';
 import { isObject } from '../../base/json.ts';
 import type { Image, RegistryCredential } from '../driver.ts';
+import { isImageName } from '../images/reference.ts';
 import { driverWork } from '../node-context.ts';
 import { type PodContext, recordEvent } from './pod-context.ts';
 import type { Entries } from './sources.ts';
 import { type ContainerSlot, StartFailure } from './state.ts';
+
+const localImageHint =
+  '. The node has an image of this name, but the pull policy is Always, as it is by default for the tag "latest". ' +
+  'To run that image, set imagePullPolicy: IfNotPresent, or give it another tag.';
 
 /** Finds or pulls the container's image, as its pull policy says. */
 export async function ensureImage(context: PodContext, slot: ContainerSlot, signal: AbortSignal): Promise<Image> {
@@ -16,6 +21,8 @@ export async function ensureImage(context: PodContext, slot: ContainerSlot, sign
   };
   const finding = driverWork(context, 'finding an image', context.driver.images.find(reference, context.state.pod));
   const present = await finding.catch((error: unknown) => {
+    if (isImageName(reference))
+      throw refuse('ImageInspectError', 'InspectFailed', `Failed to inspect image "${reference}": ${messageOf(error)}`);
     const message = `Failed to apply default image tag "${reference}": ${messageOf(error)}`;
     throw refuse('InvalidImageName', 'InspectFailed', message);
   });
@@ -23,13 +30,14 @@ export async function ensureImage(context: PodContext, slot: ContainerSlot, sign
     recordEvent(context, slot, 'normal', 'Pulled', `Container image "${reference}" already present on machine`);
     return present;
   }
-  if (imagePullPolicy !== 'Never') return pull(context, slot, reference, signal);
+  if (imagePullPolicy !== 'Never') return pull(context, slot, present ? localImageHint : '', signal);
   const message = `Container image "${reference}" is not present with pull policy of Never`;
   throw refuse('ErrImageNeverPull', 'ErrImageNeverPull', message);
 }
 
-async function pull(context: PodContext, slot: ContainerSlot, reference: string, signal: AbortSignal): Promise<Image> {
+async function pull(context: PodContext, slot: ContainerSlot, hint: string, signal: AbortSignal): Promise<Image> {
   const { driver, clock, state } = context;
+  const { image: reference = '' } = slot.spec;
   const credentials = await pullCredentials(context);
   const startedAt = clock.now();
   recordEvent(context, slot, 'normal', 'Pulling', `Pulling image "${reference}"`);
@@ -43,8 +51,9 @@ async function pull(context: PodContext, slot: ContainerSlot, reference: string,
     return image;
   } catch (error) {
     signal.throwIfAborted();
-    recordEvent(context, slot, 'warning', 'Failed', `Failed to pull image "${reference}": ${messageOf(error)}`);
-    throw new StartFailure('ErrImagePull', messageOf(error));
+    const why = messageOf(error) + hint;
+    recordEvent(context, slot, 'warning', 'Failed', `Failed to pull image "${reference}": ${why}`);
+    throw new StartFailure('ErrImagePull', why);
   }
 }
 

@@ -95,6 +95,13 @@ export class PodSet {
     if (containers) this.#remains.set(record.podUid, { ...remains, containers });
   }
 
+  sandboxLost(uid: string): void {
+    if (this.#context.signal.aborted) return;
+    this.#members.get(uid)?.worker.sandboxLost();
+    const remains = this.#remains.get(uid);
+    if (remains?.sandbox) this.#remains.set(uid, { ...remains, sandbox: { ...remains.sandbox, running: false } });
+  }
+
   retryFailures(): void {
     for (const { worker } of this.#members.values()) worker.retryFailures();
   }

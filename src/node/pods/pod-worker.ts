@@ -70,6 +70,16 @@ export class PodWorker {
     if (slot) this.#spawn(this.#runnerOf(slot).exited(record));
   }
 
+  sandboxLost(): void {
+    const { state } = this;
+    if (!state.sandbox?.running) return;
+    state.sandbox = { ...state.sandbox, running: false };
+    state.prepared = false;
+    const message = 'Pod sandbox changed, it will be killed and re-created.';
+    if (!state.ending) recordEvent(this.#context, undefined, 'normal', 'SandboxChanged', message);
+    this.changed();
+  }
+
   /** Something that the pod reads has changed: its files follow, and what has failed is tried again at once. */
   inputsChanged(): void {
     if (this.state.ending) return;
@@ -147,7 +157,7 @@ export class PodWorker {
     const inputs = this.#inputs;
     await this.#workOnSandbox('FailedCreatePodSandBox', async () => {
       await preparePod(this.#context, this.#volumes);
-      this.state.prepared = true;
+      this.state.prepared = this.state.sandbox?.running ?? false;
       if (inputs !== this.#inputs) this.#volumes.refresh();
     });
   }

@@ -1,11 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import type { Duplex, Readable } from 'node:stream';
-import type { LogOptions, ProcessStreams } from '../../../api/node-connection.ts';
+import type { ProcessStreams } from '../../../api/node-connection.ts';
 import { onAbort } from '../../../base/environment.ts';
 import { PinnaceError } from '../../../base/errors.ts';
 import type * as api from '../../driver.ts';
 import { imageService } from '../../images/service.ts';
 import { Changes } from '../common/changes.ts';
+import { OneOffs } from '../common/one-off.ts';
 import type { RuncContainer } from './container.ts';
 import { Containers } from './containers.ts';
 import { endDaemon, type Daemon } from './daemon.ts';
@@ -27,6 +28,7 @@ export class RuncDriver implements api.Driver {
   readonly #containers: Containers;
   readonly #closed = new AbortController();
   readonly #changes = new Changes(this.#closed.signal);
+  readonly #oneOffs = new OneOffs(this, (id) => this.#containers.get(id).ended);
   readonly #onImagesChanged: () => void;
   #wayOut: Promise<Daemon | undefined> | undefined;
   #closing: Promise<void> | undefined;
@@ -111,7 +113,7 @@ export class RuncDriver implements api.Driver {
     await this.#running(id).resize(resources);
   }
 
-  async logs(id: string, options: LogOptions, signal: AbortSignal): Promise<Readable> {
+  async logs(id: string, options: api.LogRequest, signal: AbortSignal): Promise<Readable> {
     const { folder, io } = this.#containers.get(id);
     return readLog(folder, io?.log, options, signal);
   }
@@ -147,6 +149,14 @@ export class RuncDriver implements api.Driver {
 
   usage(): Promise<Map<string, api.ContainerUsage>> {
     return this.#containers.usage();
+  }
+
+  execOnHost(image: string, command: readonly string[], options?: api.HostExecOptions): Promise<string> {
+    return this.#oneOffs.onHost(image, command, options);
+  }
+
+  execOnNetwork(image: string, command: readonly string[], options?: api.NetworkExecOptions): Promise<string> {
+    return this.#oneOffs.onNetwork(image, command, options);
   }
 
   close(): Promise<void> {

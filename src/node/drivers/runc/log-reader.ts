@@ -1,7 +1,7 @@
 import { open, type FileHandle } from 'node:fs/promises';
 import { Readable } from 'node:stream';
-import type { LogOptions } from '../../../api/node-connection.ts';
 import { codeOf } from '../../../base/errors.ts';
+import type { LogRequest } from '../../driver.ts';
 import { logFile, logNumbers, type LogWriter } from './log-files.ts';
 
 const chunkBytes = 64 * 1024;
@@ -17,7 +17,7 @@ interface Position {
 export async function readLog(
   folder: string,
   writer: LogWriter | undefined,
-  options: LogOptions,
+  options: LogRequest,
   signal: AbortSignal,
 ): Promise<Readable> {
   const start = await startOf(folder, options.tailLines);
@@ -40,7 +40,7 @@ export async function readLog(
   });
 }
 
-async function* printed(batches: AsyncIterable<string[]>, options: LogOptions): AsyncGenerator<Buffer, undefined> {
+async function* printed(batches: AsyncIterable<string[]>, options: LogRequest): AsyncGenerator<Buffer, undefined> {
   const since = options.since === undefined ? '' : new Date(options.since).toISOString().slice(0, -1);
   let bytesLeft = options.limitBytes ?? Infinity;
   let isLineStart = true;
@@ -49,6 +49,7 @@ async function* printed(batches: AsyncIterable<string[]>, options: LogOptions): 
     for (const entry of entries) {
       // Times of one length sort as text.
       if (entry < since) continue;
+      if (options.stream && !entry.startsWith(options.stream, timeLength + 1)) continue;
       if (options.timestamps && isLineStart) text += entry.slice(0, timeLength + 1);
       isLineStart = entry[tagOffset] === 'F';
       text += entry.slice(tagOffset + 2) + (isLineStart ? '\n' : '');

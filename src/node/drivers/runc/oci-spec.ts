@@ -3,6 +3,7 @@ import { join, posix } from 'node:path';
 import { PinnaceError } from '../../../base/errors.ts';
 import type { ContainerSpec } from '../../driver.ts';
 import type { RunConfig } from '../../images/manifest.ts';
+import { isRoot } from '../../user-namespace.ts';
 import { capabilitiesOf } from '../common/capabilities.ts';
 import { limitsOf, oomScoreOf } from '../common/limits.ts';
 import type { Cgroups } from './cgroups.ts';
@@ -122,13 +123,18 @@ function argumentsOf({ command = [], args = [] }: ContainerSpec, image: RunConfi
 }
 
 /** A namespace that is left out is the node's. */
-function namespacesOf({ pod, container }: ContainerSpec, around: Surroundings): { type: string; path?: string }[] {
+function namespacesOf(
+  { pod, container, machineNetwork }: ContainerSpec,
+  around: Surroundings,
+): { type: string; path?: string }[] {
   const { hostNetwork, hostIPC, hostPID } = pod.spec ?? {};
   const { sharedFolder, joinsProcess, cgroups } = around;
   return [
     { type: 'mount' },
     { type: 'uts', path: join(sharedFolder, 'uts') },
     !hostNetwork && { type: 'network', path: join(sharedFolder, 'net') },
+    // Without root, the machine's network belongs to another user namespace, and cannot be joined.
+    !!machineNetwork && isRoot() && { type: 'network', path: `/proc/${process.pid}/ns/net` },
     !hostIPC && { type: 'ipc', path: join(sharedFolder, 'ipc') },
     !hostPID && { type: 'pid', path: joinsProcess ? `/proc/${joinsProcess}/ns/pid` : undefined },
     cgroups.version === 2 && !container.securityContext?.privileged && { type: 'cgroup' },

@@ -1,0 +1,111 @@
+// Runs one command in a container that belongs to no pod of the API, and removes it again.
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:net';
+import { posix } from 'node:path';
+import { pipeline } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import type { Pod, PodSpec } from '../../../api/generated/core-v1.ts';
+import type { Shared } from '../../../api/kind.ts';
+import { onAbort } from '../../../base/environment.ts';
+import { PinnaceError } from '../../../base/errors.ts';
+import { readFileIfPresent } from '../../../base/files.ts';
+import { oneLine } from '../../../base/process.ts';
+import type { ContainerSpec, Driver, HostExecOptions, NetworkExecOptions, PortMapping } from '../../driver.ts';
+import { sandboxSpecOf } from '../../pods/sandbox-spec.ts';
+
+interface Job extends HostExecOptions, NetworkExecOptions {
+  readonly image: string;
+  readonly command: readonly string[];
+  readonly onHost: boolean;
+}
+
+export class OneOffs {
+  readonly #driver: Driver;
+  readonly #ended: (id: string) => Promise<void>;
+
+  /** `ended` resolves once a container's record has its exit. */
+  constructor(driver: Driver, ended: (id: string) => Promise<void>) {
+    this.#driver = driver;
+    this.#ended = ended;
+  }
+
+  async onHost(image: string, command: readonly string[], { mounts, signal }: HostExecOptions = {}): Promise<string> {
+    const relative = mounts?.find((path) => !posix.isAbsolute(path));
+    if (relative !== undefined) throw new PinnaceError(`cannot mount "${relative}": give an absolute path.`);
+    return this.#run({ image, command, mounts, signal, onHost: true });
+  }
+
+  onNetwork(image: string, command: readonly string[], { ports, signal }: NetworkExecOptions = {}): Promise<string> {
+    return this.#run({ image, command, ports, signal, onHost: false });
+  }
+
+  async #run(job: Job): Promise<string> {
+    const driver = this.#driver;
+    const { command, onHost, mounts: paths = [], ports = [], signal = new AbortController().signal } = job;
+    signal.throwIfAborted();
+    const image =
+      (await driver.images.find(job.image)) ?? (await driver.images.pull(job.image, { credentials: [], signal }));
+    const pod = podFor({ hostNetwork: onHost, hostPID: onHost, hostIPC: onHost });
+    const { uid } = pod.metadata;
+    const mounts = paths.map((path, index) => ({
+      volume: `host-${index}`,
+      path: posix.join('/host', path),
+      readOnly: false,
+    }));
+    const servers: Server[] = [];
+    try {
+      for (const [index, path] of paths.entries()) await driver.putVolume(uid, `host-${index}`, { type: 'host', path });
+      const { ip } = await driver.createSandbox(
+        sandboxSpecOf(pod, (await readFileIfPresent('/etc/resolv.conf')) ?? ''),
+      );
+      for (const mapping of ports) servers.push(await publish(driver, ip, mapping));
+      const settings = { attempt: 0, env: new Map(), resources: {}, notes: {}, machineNetwork: onHost };
+      return await this.#outputOf({ ...settings, pod, container: { name: 'command' }, image, command, mounts }, signal);
+    } finally {
+      for (const server of servers) server.close();
+      await driver.removeSandbox(uid);
+    }
+  }
+
+  async #outputOf(spec: ContainerSpec, signal: AbortSignal): Promise<string> {
+    const driver = this.#driver;
+    const { id, exit } = await driver.startContainer(spec);
+    if (!exit) {
+      const forget = onAbort(signal, () => void driver.stopContainer(id, 0).catch(() => {}));
+      await this.#ended(id).finally(forget);
+    }
+    signal.throwIfAborted();
+
+    const { code, message } = (await driver.list()).containers.find((each) => each.id === id)?.exit ?? {};
+    const output = await text(await driver.logs(id, { stream: code === 0 ? 'stdout' : 'stderr' }, signal));
+    if (code === 0) return output.trim();
+    throw new PinnaceError(`exit code ${code}: ${message ?? oneLine(output)}`, {
+      command: spec.command,
+      exitCode: code,
+    });
+  }
+}
+
+async function publish(driver: Driver, ip: string, { hostPort, containerPort }: PortMapping): Promise<Server> {
+  const server = createServer({ allowHalfOpen: true }, (socket) => {
+    socket.on('error', () => {});
+    driver.dial(ip, containerPort).then(
+      (inner) => pipeline(socket, inner, socket, () => {}),
+      () => socket.destroy(),
+    );
+  });
+  await once(server.listen(hostPort, '127.0.0.1'), 'listening');
+  return server;
+}
+
+function podFor(spec: Partial<PodSpec>): Shared<Pod> {
+  const metadata = {
+    name: 'one-off',
+    namespace: 'default',
+    uid: randomUUID(),
+    resourceVersion: '',
+    creationTimestamp: '',
+  };
+  return { apiVersion: 'v1', kind: 'Pod', metadata, spec: { containers: [], nodeName: 'host', ...spec }, status: {} };
+}

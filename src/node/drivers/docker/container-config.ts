@@ -1,0 +1,105 @@
+// Decides the engine's configuration for a container of a pod. It does no I/O.
+import { posix } from 'node:path';
+import type { ContainerResources, ContainerSpec } from '../../driver.ts';
+import { capabilitiesOf } from '../common/capabilities.ts';
+import { limitsOf, oomScoreOf } from '../common/limits.ts';
+import type { ContainerConfig, EngineMount, Labels } from './engine/types.ts';
+
+const everyCapability = -1n;
+/** As the kubelet rotates logs. */
+const logConfig = { Type: 'json-file', Config: { 'max-size': '10m', 'max-file': '5' } };
+
+/** What had to be looked up or made for a container before its configuration can be decided. Paths are the engine's. */
+export interface Surroundings {
+  readonly labels: Labels;
+  readonly sandboxId: string;
+  /** Holds the pod's files of /etc. */
+  readonly etcFolder: string;
+  readonly terminationLog: string;
+  readonly mounts: readonly EngineMount[];
+  readonly nodeMemoryBytes: number;
+  readonly localSeccompProfile?: object;
+}
+
+export function containerConfigOf(spec: ContainerSpec, around: Surroundings): ContainerConfig {
+  const { pod, container, command, args } = spec;
+  const context = container.securityContext ?? {};
+  const { fsGroup, supplementalGroups = [] } = pod.spec.securityContext ?? {};
+  return {
+    Image: spec.image.id,
+    Labels: around.labels,
+    // As in Kubernetes, an entry point replaces the image's arguments too.
+    Entrypoint: command?.length ? command : undefined,
+    Cmd: args?.length ? args : undefined,
+    Env: [...spec.env].map(([name, value]) => `${name}=${value}`),
+    WorkingDir: container.workingDir && posix.resolve('/', container.workingDir),
+    User: userOf(spec),
+    Tty: container.tty,
+    OpenStdin: container.stdin,
+    StdinOnce: container.stdinOnce,
+    StopSignal: container.lifecycle?.stopSignal,
+    Healthcheck: { Test: ['NONE'] },
+    HostConfig: {
+      ...namespacesOf(spec, around.sandboxId),
+      ...resourcesOf(spec.resources),
+      Mounts: mountsOf(spec, around),
+      GroupAdd: [...(fsGroup === undefined ? [] : [fsGroup]), ...supplementalGroups].map(String),
+      Privileged: context.privileged,
+      ...(context.privileged ? {} : { CapDrop: ['ALL'], CapAdd: capabilitiesOf(context, everyCapability) }),
+      ...(context.procMount === 'Unmasked' ? { MaskedPaths: [], ReadonlyPaths: [] } : {}),
+      SecurityOpt: securityOptionsOf(spec, around),
+      ReadonlyRootfs: context.readOnlyRootFilesystem,
+      // An engine without root, or in a container, may not lower a score.
+      OomScoreAdj: Math.max(oomScoreOf(spec, around.nodeMemoryBytes), 0),
+      Init: false,
+      LogConfig: logConfig,
+    },
+  };
+}
+
+/** To the engine, 0 is no limit. */
+export function resourcesOf(resources: ContainerResources): Record<string, number | undefined> {
+  const { cpu, memory } = limitsOf(resources, { cpu: true, memory: true, swap: true });
+  const Memory = Math.max(memory?.limit ?? 0, 0);
+  return { CpuShares: cpu?.shares, CpuQuota: cpu?.quota, CpuPeriod: cpu?.period, Memory, MemorySwap: Memory };
+}
+
+function userOf({ container, image }: ContainerSpec): string | undefined {
+  const { runAsUser, runAsGroup } = container.securityContext ?? {};
+  if (runAsGroup === undefined) return runAsUser?.toString();
+  return `${runAsUser ?? (image.user?.split(':')[0] || 0)}:${runAsGroup}`;
+}
+
+function namespacesOf({ pod, targetId, machineNetwork }: ContainerSpec, sandboxId: string): object {
+  const { hostIPC, hostPID, shareProcessNamespace } = pod.spec;
+  const processes = targetId ?? (shareProcessNamespace ? sandboxId : undefined);
+  return {
+    NetworkMode: machineNetwork ? 'host' : `container:${sandboxId}`,
+    IpcMode: hostIPC ? 'host' : `container:${sandboxId}`,
+    PidMode: hostPID ? 'host' : processes && `container:${processes}`,
+  };
+}
+
+/** Of two at one place, the pod's own wins. */
+function mountsOf({ container, machineNetwork }: ContainerSpec, around: Surroundings): EngineMount[] {
+  const { terminationMessagePath, securityContext } = container;
+  const etcFiles = (machineNetwork ? [] : ['hosts', 'hostname', 'resolv.conf']).map((name): EngineMount => ({
+    Type: 'bind',
+    Source: posix.join(around.etcFolder, name),
+    Target: `/etc/${name}`,
+    ReadOnly: securityContext?.readOnlyRootFilesystem,
+  }));
+  const terminationLog: EngineMount[] = terminationMessagePath
+    ? [{ Type: 'bind', Source: around.terminationLog, Target: posix.resolve('/', terminationMessagePath) }]
+    : [];
+  return [...new Map([...etcFiles, ...terminationLog, ...around.mounts].map((each) => [each.Target, each])).values()];
+}
+
+function securityOptionsOf({ container }: ContainerSpec, { localSeccompProfile }: Surroundings): string[] {
+  const { allowPrivilegeEscalation, seccompProfile } = container.securityContext ?? {};
+  const seccomp = `seccomp=${localSeccompProfile ? JSON.stringify(localSeccompProfile) : 'unconfined'}`;
+  return [
+    ...(seccompProfile?.type === 'RuntimeDefault' ? [] : [seccomp]),
+    ...(allowPrivilegeEscalation === false ? ['no-new-privileges'] : []),
+  ];
+}

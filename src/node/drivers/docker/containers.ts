@@ -1,0 +1,197 @@
+import { randomBytes } from 'node:crypto';
+import { messageOf, PinnaceError } from '../../../base/errors.ts';
+import type { ContainerExit, ContainerRecord, ContainerSpec } from '../../driver.ts';
+import { readLocalSeccompProfile } from '../common/seccomp-file.ts';
+import { containerConfigOf } from './container-config.ts';
+import { EngineRefusal, unlessStatus } from './engine/client.ts';
+import * as containers from './engine/containers.ts';
+import type { InspectedContainer } from './engine/types.ts';
+import { exitOf, startError } from './exit.ts';
+import { type DockerNode, type NodeContainer, podFolder } from './node-container.ts';
+import { label } from './ownership.ts';
+import type { Volumes } from './volumes.ts';
+
+const maxMessageBytes = 4096;
+
+/** In its label. */
+interface SavedContainer extends Omit<ContainerRecord, 'id' | 'exit'> {
+  readonly tty: boolean;
+  /** As the node's relay sees it. */
+  readonly terminationLog: string;
+}
+
+export interface KnownContainer {
+  readonly id: string;
+  readonly saved: SavedContainer;
+  exit?: ContainerExit;
+  sawOom?: boolean;
+  /** Its start, and then each look at its state, come one after another. */
+  turn: Promise<unknown>;
+}
+
+export function recordOf({ id, saved: { tty, terminationLog, ...record }, exit }: KnownContainer): ContainerRecord {
+  return { id, ...record, ...(exit && { exit }) };
+}
+
+/** The containers of a node's pods, running or ended. */
+export class Containers {
+  readonly #node: DockerNode;
+  readonly #container: NodeContainer;
+  readonly #volumes: Volumes;
+  readonly #all = new Map<string, KnownContainer>();
+  #hasAdopted = false;
+
+  constructor(node: DockerNode, container: NodeContainer, volumes: Volumes) {
+    this.#node = node;
+    this.#container = container;
+    this.#volumes = volumes;
+  }
+
+  /** Takes up what the engine has. When the engine is back, it reports those that have ended meanwhile. */
+  async adopt(): Promise<void> {
+    const { engine, owner } = this.#node;
+    await Promise.all(this.list().map(({ id }) => this.refresh(id)));
+    const adoptOne = async (id: string): Promise<void> => {
+      // The agent was told that its start had failed.
+      if (this.#hasAdopted) return containers.removeContainer(engine, id);
+      const found = await containers.inspectContainer(engine, id);
+      if (!found) return;
+      const saved = JSON.parse(found.Config.Labels[label.record] ?? '') as SavedContainer;
+      const known: KnownContainer = { id, saved, turn: Promise.resolve() };
+      // The engine's clock is not the cluster's.
+      const ranMs = Math.max(0, Date.parse(found.State.FinishedAt) - Date.parse(found.State.StartedAt));
+      if (!found.State.Running) known.exit = await this.#findExit(known, found, saved.startedAt + ranMs);
+      this.#all.set(id, known);
+    };
+    const listed = await containers.listContainers(engine, owner.labels('container'));
+    await Promise.all(listed.filter(({ Id }) => !this.#all.has(Id)).map(({ Id }) => adoptOne(Id)));
+    this.#hasAdopted = true;
+  }
+
+  list(podUid?: string): KnownContainer[] {
+    return [...this.#all.values()].filter(({ saved }) => podUid === undefined || saved.podUid === podUid);
+  }
+
+  get(id: string): KnownContainer {
+    const known = this.#all.get(id);
+    if (!known) throw new PinnaceError(`container ${id} not found`);
+    return known;
+  }
+
+  running(id: string): KnownContainer {
+    const known = this.get(id);
+    if (known.exit) throw new PinnaceError(`container ${id} is not running`);
+    return known;
+  }
+
+  async start(spec: ContainerSpec, sandboxId: string, nodeMemoryBytes: number): Promise<ContainerRecord> {
+    const { engine, clock } = this.#node;
+    const saved = describe(spec, clock.now());
+    const explain = (error: unknown): string =>
+      error instanceof EngineRefusal && spec.container.securityContext?.privileged
+        ? `the Docker engine refused to run this privileged container: ${error.message}`
+        : messageOf(error);
+    const id = await this.#create(spec, saved, { sandboxId, nodeMemoryBytes }).catch((cause: unknown) => {
+      throw cause instanceof EngineRefusal ? new PinnaceError(explain(cause), { cause }) : cause;
+    });
+    const known: KnownContainer = { id, saved, turn: Promise.resolve() };
+    const starting = containers.startContainer(engine, id).catch((error: unknown) => {
+      if (error instanceof EngineRefusal) return void (known.exit = startError(explain(error), clock.now()));
+      this.#all.delete(id);
+      throw error;
+    });
+    this.#all.set(id, known);
+    known.turn = starting.catch(() => {});
+    await starting;
+    return recordOf(known);
+  }
+
+  noteOom(id: string): void {
+    const known = this.#all.get(id);
+    if (known) known.sawOom = true;
+  }
+
+  /** Asks the engine whether it still runs, and reports its end once. */
+  async refresh(id: string): Promise<void> {
+    const known = this.#all.get(id);
+    if (!known) return;
+    const looking = known.turn.then(async () => {
+      if (known.exit) return;
+      const found = await containers.inspectContainer(this.#node.engine, id);
+      if (found?.State.Running || known.exit) return;
+      known.exit = await this.#findExit(known, found, this.#node.clock.now());
+      this.#node.onExit(recordOf(known));
+    });
+    known.turn = looking.catch(() => {});
+    await looking;
+  }
+
+  async ended(id: string): Promise<void> {
+    await this.#node.engine.json('POST', `/containers/${id}/wait`);
+    await this.refresh(id);
+  }
+
+  async stop(id: string, graceMs: number): Promise<void> {
+    if (!this.#all.has(id) || this.get(id).exit) return;
+    const query = { t: Math.ceil(graceMs / 1000) };
+    await this.#node.engine.json('POST', `/containers/${id}/stop`, { query }).catch(unlessStatus(404));
+    await this.refresh(id);
+  }
+
+  async kill(podUid: string): Promise<void> {
+    const kill = ({ id }: KnownContainer): Promise<void> =>
+      containers.killContainer(this.#node.engine, id).then(() => this.refresh(id));
+    await Promise.all(this.list(podUid).flatMap((known) => (known.exit ? [] : kill(known))));
+  }
+
+  async remove(id: string): Promise<void> {
+    const known = this.#all.get(id);
+    if (!known) return;
+    await containers.removeContainer(this.#node.engine, id);
+    await this.refresh(id);
+    await this.#container.relay.call('remove', { path: known.saved.terminationLog });
+    this.#all.delete(id);
+  }
+
+  async #create(
+    spec: ContainerSpec,
+    saved: SavedContainer,
+    facts: { sandboxId: string; nodeMemoryBytes: number },
+  ): Promise<string> {
+    const { engine, owner, directory } = this.#node;
+    const { uid, namespace = '', name } = spec.pod.metadata;
+    const [mounts, localSeccompProfile] = await Promise.all([
+      this.#volumes.mountsFor(spec),
+      readLocalSeccompProfile(directory, spec),
+      this.#container.relay.call('write', { path: saved.terminationLog, content: '', mode: 0o666 }),
+    ]);
+    const config = containerConfigOf(spec, {
+      ...facts,
+      labels: { ...owner.labels('container', uid), [label.record]: JSON.stringify(saved) },
+      etcFolder: this.#container.enginePath(podFolder(uid, 'etc')),
+      terminationLog: this.#container.enginePath(saved.terminationLog),
+      mounts,
+      localSeccompProfile,
+    });
+    return containers.createContainer(engine, owner.uniqueName(namespace, name, saved.name), config);
+  }
+
+  async #findExit(
+    known: KnownContainer,
+    found: InspectedContainer | undefined,
+    finishedAt: number,
+  ): Promise<ContainerExit> {
+    const message = await this.#container.relay.call('tail', {
+      path: known.saved.terminationLog,
+      bytes: maxMessageBytes,
+    });
+    return exitOf(found?.State, { finishedAt, message, sawOom: known.sawOom ?? false });
+  }
+}
+
+function describe({ pod, container, attempt, image, notes }: ContainerSpec, startedAt: number): SavedContainer {
+  const { name, tty = false } = container;
+  const podUid = pod.metadata.uid;
+  const terminationLog = podFolder(podUid, 'messages', randomBytes(8).toString('hex'));
+  return { podUid, name, attempt, imageId: image.id, notes, startedAt, tty, terminationLog };
+}

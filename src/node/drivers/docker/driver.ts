@@ -1,0 +1,216 @@
+import { setMaxListeners } from 'node:events';
+import type { Duplex, Readable } from 'node:stream';
+import type { ProcessStreams } from '../../../api/node-connection.ts';
+import type * as api from '../../driver.ts';
+import { Changes } from '../common/changes.ts';
+import { OneOffs } from '../common/one-off.ts';
+import { resourcesOf } from './container-config.ts';
+import { Containers, recordOf } from './containers.ts';
+import { EngineLink } from './engine-link.ts';
+import { EngineGone } from './engine/client.ts';
+import type { EngineEvent } from './engine/types.ts';
+import { engineImages } from './images.ts';
+import { stopContainers } from './leftovers.ts';
+import { readLog } from './logs.ts';
+import { RoutedNetwork } from './network.ts';
+import { type DockerNode, NodeContainer, podsFolder } from './node-container.ts';
+import { label } from './ownership.ts';
+import { Sandboxes } from './sandboxes.ts';
+import { attachToContainer, execInContainer } from './streams.ts';
+import { usageOf } from './usage.ts';
+import { Volumes } from './volumes.ts';
+
+export class DockerDriver implements api.Driver {
+  info: api.RuntimeInfo;
+  readonly images: api.ImageService;
+  readonly network: RoutedNetwork;
+  readonly #node: DockerNode;
+  readonly #container: NodeContainer;
+  readonly #volumes: Volumes;
+  readonly #sandboxes: Sandboxes;
+  readonly #containers: Containers;
+  readonly #link: EngineLink;
+  readonly #closed = new AbortController();
+  readonly #changes = new Changes(this.#closed.signal);
+  readonly #oneOffs = new OneOffs(this, (id) => this.#containers.ended(id));
+  #closing: Promise<void> | undefined;
+
+  constructor(node: DockerNode, machine: Pick<api.RuntimeInfo, 'cpus' | 'memoryBytes'>) {
+    const closed = this.#closed.signal;
+    setMaxListeners(0, closed);
+    this.#node = { ...node, onExit: (record) => closed.aborted || node.onExit(record) };
+    this.#container = new NodeContainer(this.#node);
+    this.images = engineImages(node.engine);
+    this.network = new RoutedNetwork(this.#node, this.#container);
+    this.#volumes = new Volumes(this.#node, this.#container);
+    this.#sandboxes = new Sandboxes(this.#node, this.#container, this.network);
+    this.#containers = new Containers(this.#node, this.#container, this.#volumes);
+    const parts = {
+      connect: () => this.#connect(),
+      disconnect: () => this.#disconnect(),
+      onEvent: (event: EngineEvent) => this.#onEvent(event),
+    };
+    this.#link = new EngineLink(this.#node, parts, closed);
+    const { version } = node.found;
+    this.info = { name: 'docker', version, nodeIp: this.network.gatewayIp, storageBytes: 0, ...machine };
+  }
+
+  get outage(): string | undefined {
+    return this.#link.outage?.message;
+  }
+
+  async start(): Promise<void> {
+    await this.#link.open();
+    this.info = { ...this.info, storageBytes: await this.#container.relay.call('diskBytes', { path: podsFolder }) };
+  }
+
+  async list(): Promise<{ sandboxes: api.Sandbox[]; containers: api.ContainerRecord[] }> {
+    return { sandboxes: this.#sandboxes.list(), containers: this.#containers.list().map(recordOf) };
+  }
+
+  createSandbox(spec: api.SandboxSpec): Promise<api.Sandbox> {
+    const { uid } = spec.pod.metadata;
+    return this.#change(async () => {
+      await this.#containers.kill(uid);
+      return this.#sandboxes.create(spec, this.#volumes.heldBySandbox(uid));
+    });
+  }
+
+  stopSandbox(podUid: string): Promise<void> {
+    return this.#change(async () => {
+      await this.#containers.kill(podUid);
+      await this.#sandboxes.stop(podUid);
+    });
+  }
+
+  removeSandbox(podUid: string): Promise<void> {
+    return this.#change(async () => {
+      await Promise.all(this.#containers.list(podUid).map(({ id }) => this.#containers.remove(id)));
+      await this.#sandboxes.remove(podUid);
+      await this.#volumes.removeOf(podUid);
+    });
+  }
+
+  putVolume(podUid: string, name: string, volume: api.VolumeSpec): Promise<void> {
+    return this.#change(() => this.#volumes.put(podUid, name, volume));
+  }
+
+  createClaimData(volumeName: string): Promise<string> {
+    return this.#change(() => this.#volumes.createClaim(volumeName));
+  }
+
+  removeClaimData(volumeName: string): Promise<void> {
+    return this.#change(() => this.#volumes.removeClaim(volumeName));
+  }
+
+  startContainer(spec: api.ContainerSpec): Promise<api.ContainerRecord> {
+    const { uid } = spec.pod.metadata;
+    return this.#change(() => this.#containers.start(spec, this.#sandboxes.running(uid), this.info.memoryBytes));
+  }
+
+  stopContainer(id: string, graceMs: number): Promise<void> {
+    return this.#containers.stop(id, graceMs);
+  }
+
+  removeContainer(id: string): Promise<void> {
+    return this.#change(() => this.#containers.remove(id));
+  }
+
+  async resizeContainer(id: string, resources: api.ContainerResources): Promise<void> {
+    const path = `/containers/${this.#containers.running(id).id}/update`;
+    await this.#node.engine.json('POST', path, { body: resourcesOf(resources) });
+  }
+
+  async logs(id: string, options: api.LogRequest, signal: AbortSignal): Promise<Readable> {
+    return readLog(this.#node.engine, { id, tty: this.#containers.get(id).saved.tty }, options, signal);
+  }
+
+  async exec(id: string, command: readonly string[], streams: ProcessStreams): Promise<number> {
+    const around = { engine: this.#node.engine, node: this.#container };
+    return execInContainer(around, this.#containers.running(id).id, command, this.#untilClosed(streams));
+  }
+
+  async attach(id: string, streams: ProcessStreams): Promise<void> {
+    const { tty } = this.#containers.running(id).saved;
+    await attachToContainer(this.#node.engine, { id, tty }, this.#untilClosed(streams));
+  }
+
+  async dial(ip: string, port: number): Promise<Duplex> {
+    return this.network.dial(ip, port);
+  }
+
+  async forward(podUid: string, port: number): Promise<Duplex> {
+    return this.#sandboxes
+      .forward(podUid, '127.0.0.1', port)
+      .catch((error: unknown) => this.#sandboxes.forward(podUid, '::1', port).catch(() => Promise.reject(error)));
+  }
+
+  async usage(): Promise<Map<string, api.ContainerUsage>> {
+    const usage = new Map<string, api.ContainerUsage>();
+    const measure = async (id: string): Promise<void> => {
+      const measured = await usageOf(this.#node.engine, id);
+      if (measured) usage.set(id, measured);
+    };
+    await Promise.all(this.#containers.list().flatMap(({ id, exit }) => (exit ? [] : measure(id))));
+    return usage;
+  }
+
+  execOnHost(image: string, command: readonly string[], options?: api.HostExecOptions): Promise<string> {
+    return this.#oneOffs.onHost(image, command, options);
+  }
+
+  execOnNetwork(image: string, command: readonly string[], options?: api.NetworkExecOptions): Promise<string> {
+    return this.#oneOffs.onNetwork(image, command, options);
+  }
+
+  close(): Promise<void> {
+    this.#closed.abort();
+    return (this.#closing ??= this.#shutDown());
+  }
+
+  async #connect(): Promise<{ broken: Promise<void> }> {
+    const { relay } = await this.#container.connect();
+    await this.network.setUp();
+    // In this order, so that no container is started again in a sandbox that has gone.
+    await this.#sandboxes.adopt();
+    await this.#containers.adopt();
+    return { broken: relay.closed };
+  }
+
+  async #disconnect(): Promise<void> {
+    this.#sandboxes.disconnect();
+    this.#container.disconnect();
+    this.#node.engine.disconnect();
+    await this.#changes.finished();
+  }
+
+  async #onEvent({ Type, Action, Actor: { ID } }: EngineEvent): Promise<void> {
+    if (Type === 'image') return this.#node.onImagesChanged?.();
+    if (Action === 'oom') return this.#containers.noteOom(ID);
+    await Promise.all([this.#sandboxes.ended(ID), this.#containers.refresh(ID)]);
+  }
+
+  async #shutDown(): Promise<void> {
+    const { engine, owner, log } = this.#node;
+    await Promise.all([this.#changes.finished(), this.#link.idle()]);
+    await this.#disconnect();
+    try {
+      await stopContainers(engine, { [label.cluster]: owner.clusterId, [label.node]: owner.nodeName });
+    } catch (error) {
+      if (!(error instanceof EngineGone)) throw error;
+      log.warn("cannot stop the node's containers", { error });
+    } finally {
+      engine.disconnect();
+    }
+  }
+
+  /** A caller that does not read must not keep the driver from closing. */
+  #untilClosed(streams: ProcessStreams): ProcessStreams {
+    return { ...streams, signal: AbortSignal.any([streams.signal, this.#closed.signal]) };
+  }
+
+  async #change<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#link.outage) throw this.#link.outage;
+    return this.#changes.run(work);
+  }
+}

@@ -1,0 +1,85 @@
+// The engine's calls on containers.
+import type { Socket } from 'node:net';
+import { PinnaceError } from '../../../../base/errors.ts';
+import { oneLine } from '../../../../base/process.ts';
+import { outputOf } from './answers.ts';
+import { type Engine, unlessStatus } from './client.ts';
+import type { ContainerConfig, InspectedContainer, Labels, ListedContainer } from './types.ts';
+
+/** The engine holds back what may begin these keys, so they are ones that nobody types. */
+export const detachKeys = 'ctrl-^,ctrl-_,ctrl-^,ctrl-_,ctrl-^,ctrl-_,ctrl-^,ctrl-_';
+
+export interface ExecConfig {
+  readonly Cmd: readonly string[];
+  readonly AttachStdin?: boolean;
+  readonly Tty?: boolean;
+  readonly User?: string;
+}
+
+export interface ExecState {
+  readonly Running: boolean;
+  readonly ExitCode: number | null;
+  /** On the engine's machine. It is 0 for a command that could not be started. */
+  readonly Pid: number;
+}
+
+export function withLabels(labels: Labels): { label: string[] } {
+  return { label: Object.entries(labels).map(([name, value]) => `${name}=${value}`) };
+}
+
+export function listContainers(engine: Engine, labels: Labels): Promise<ListedContainer[]> {
+  return engine.json('GET', '/containers/json', { query: { all: true, filters: withLabels(labels) } });
+}
+
+export function inspectContainer(engine: Engine, id: string): Promise<InspectedContainer | undefined> {
+  return engine.json<InspectedContainer>('GET', `/containers/${id}/json`).catch(unlessStatus(404));
+}
+
+export async function createContainer(engine: Engine, name: string, config: ContainerConfig): Promise<string> {
+  return (await engine.json<{ Id: string }>('POST', '/containers/create', { query: { name }, body: config })).Id;
+}
+
+export function startContainer(engine: Engine, id: string): Promise<void> {
+  return engine.json('POST', `/containers/${id}/start`);
+}
+
+/** Resolves once it has ended. */
+export async function killContainer(engine: Engine, id: string): Promise<void> {
+  await engine.json('POST', `/containers/${id}/kill`).catch(async (error: unknown) => {
+    if ((await inspectContainer(engine, id))?.State.Running) throw error;
+  });
+}
+
+/** With it go the volumes that its image declares. */
+export async function removeContainer(engine: Engine, id: string): Promise<void> {
+  await engine.json('DELETE', `/containers/${id}`, { query: { force: true, v: true } }).catch(unlessStatus(404, 409));
+}
+
+export async function startExec(
+  engine: Engine,
+  id: string,
+  config: ExecConfig,
+): Promise<{ id: string; socket: Socket }> {
+  const body = { ...config, AttachStdout: true, AttachStderr: true, DetachKeys: detachKeys };
+  const { Id } = await engine.json<{ Id: string }>('POST', `/containers/${id}/exec`, { body });
+  return { id: Id, socket: await engine.hijack(`/exec/${Id}/start`, { body: { Tty: config.Tty } }) };
+}
+
+export function inspectExec(engine: Engine, id: string): Promise<ExecState> {
+  return engine.json('GET', `/exec/${id}/json`);
+}
+
+/** Runs a program to its end as the container's root. Any exit code but 0 is a PinnaceError. */
+export async function runInContainer(
+  engine: Engine,
+  id: string,
+  command: readonly string[],
+  input = '',
+): Promise<void> {
+  const exec = await startExec(engine, id, { Cmd: command, User: '0', AttachStdin: true });
+  exec.socket.end(input);
+  let output = '';
+  for await (const { bytes } of outputOf(exec.socket)) output += bytes.toString();
+  const exitCode = (await inspectExec(engine, exec.id)).ExitCode ?? undefined;
+  if (exitCode !== 0) throw new PinnaceError(`${command[0]} failed: ${oneLine(output)}`, { command, exitCode });
+}

@@ -1,0 +1,56 @@
+// What a cluster has in engines, as it is found by its labels alone.
+import { messageOf, PinnaceError } from '../../../base/errors.ts';
+import { Engine, EngineGone } from './engine/client.ts';
+import { killContainer, listContainers, removeContainer } from './engine/containers.ts';
+import { greet } from './engine/find.ts';
+import type { Labels } from './engine/types.ts';
+import { listVolumes, removeVolume } from './engine/volumes.ts';
+import { label, readTenancy, type Role, tenancyFile } from './ownership.ts';
+
+/** A container comes before those whose namespaces it has joined. */
+const removalOrder: readonly Role[] = ['errand', 'container', 'sandbox', 'node'];
+
+/** Gives whether any ran. */
+export async function stopContainers(engine: Engine, labels: Labels): Promise<boolean> {
+  const running = (await listContainers(engine, labels)).filter(({ State }) => State === 'running');
+  await Promise.all(running.map(({ Id }) => killContainer(engine, Id)));
+  return running.length > 0;
+}
+
+/** Stops what a killed run of Pinnace left of the nodes in `nodesFolder`. Gives whether there was anything. */
+export async function stopInEngines(nodesFolder: string): Promise<boolean> {
+  const unlessDown = (error: unknown): boolean => {
+    if (error instanceof EngineGone && error.isDown) return false;
+    throw error;
+  };
+  const visits = await visitEngines(nodesFolder, stopContainers);
+  return (await Promise.all(visits.map((visit) => visit.catch(unlessDown)))).includes(true);
+}
+
+/** Removes all of the cluster's containers and volumes, with its claims' data. The helper image is shared, and stays. */
+export async function removeFromEngines(nodesFolder: string): Promise<void> {
+  const visits = await visitEngines(nodesFolder, async (engine, labels) => {
+    for (const role of removalOrder) {
+      const listed = await listContainers(engine, { ...labels, [label.role]: role });
+      await Promise.all(listed.map(({ Id }) => removeContainer(engine, Id)));
+    }
+    await Promise.all((await listVolumes(engine, labels)).map(({ Name }) => removeVolume(engine, Name)));
+  });
+  await Promise.all(visits).catch((cause: unknown) => {
+    const failure = `cannot remove the cluster's containers and volumes: ${messageOf(cause).replace(/\.$/, '')}`;
+    const remedy = `To leave them there, as when that engine is gone for good, remove ${tenancyFile(nodesFolder)}.`;
+    throw new PinnaceError(`${failure}. ${remedy}`, { cause });
+  });
+}
+
+async function visitEngines<T>(
+  nodesFolder: string,
+  work: (engine: Engine, labels: Labels) => Promise<T>,
+): Promise<Promise<T>[]> {
+  const tenancy = await readTenancy(nodesFolder);
+  if (!tenancy) return [];
+  return tenancy.engines.map(async (endpoint) => {
+    const engine = new Engine(endpoint, (await greet(endpoint)).apiVersion);
+    return work(engine, { [label.cluster]: tenancy.id }).finally(() => engine.disconnect());
+  });
+}

@@ -1,0 +1,98 @@
+// A node is a container: all pods' traffic crosses its network, and their files lie in its volume.
+import { posix } from 'node:path';
+import { PinnaceError } from '../../../base/errors.ts';
+import type { DriverSetup } from '../../driver.ts';
+import { type Engine, EngineGone } from './engine/client.ts';
+import * as containers from './engine/containers.ts';
+import type { FoundEngine } from './engine/find.ts';
+import { createVolume, volumeMount } from './engine/volumes.ts';
+import { errandConfig, nodeConfig } from './helper-config.ts';
+import { ensureHelperImage } from './helper-image.ts';
+import { label, type Owner } from './ownership.ts';
+import { Relay } from './relay/client.ts';
+
+/** Where the relay sees the node's volume. */
+export const podsFolder = '/pods';
+
+/** What all parts of the driver work with. */
+export interface DockerNode extends DriverSetup {
+  readonly engine: Engine;
+  readonly found: FoundEngine;
+  readonly owner: Owner;
+}
+
+/** The container, from its start to its end. A new run has a new, empty network. */
+export interface NodeRun {
+  readonly id: string;
+  readonly pid: number;
+  readonly startedAt: string;
+  /** Where the engine sees the node's volume. */
+  readonly mountpoint: string;
+  readonly relay: Relay;
+}
+
+export function podFolder(podUid: string, ...names: string[]): string {
+  if (!/^\w[\w.-]*$/.test(podUid)) throw new PinnaceError(`"${podUid}" is not a pod's uid`);
+  return posix.join(podsFolder, podUid, ...names);
+}
+
+export class NodeContainer {
+  readonly #node: DockerNode;
+  #run: NodeRun | undefined;
+
+  constructor(node: DockerNode) {
+    this.#node = node;
+  }
+
+  get run(): NodeRun {
+    if (!this.#run) throw new EngineGone(this.#node.engine.endpoint);
+    return this.#run;
+  }
+
+  get relay(): Relay {
+    return this.run.relay;
+  }
+
+  /** Where the engine sees a path that the relay sees below `podsFolder`. */
+  enginePath(path: string): string {
+    return posix.join(this.run.mountpoint, posix.relative(podsFolder, path));
+  }
+
+  /** Makes and starts the container unless it runs, and starts a relay in it. */
+  async connect(): Promise<NodeRun> {
+    const { engine, owner, found, log, podCidr } = this.#node;
+    const errands = owner.labels('errand');
+    for (const { Id } of await containers.listContainers(engine, errands)) await containers.removeContainer(engine, Id);
+    await ensureHelperImage({ engine, log, labels: errands }, found.architecture);
+    const volume = await createVolume(engine, owner.name('files'), owner.labels('files'));
+    const labels = { ...owner.labels('node'), [label.record]: JSON.stringify({ podCidr }) };
+    const [earlier] = await containers.listContainers(engine, owner.labels('node'));
+    const config = nodeConfig(owner.nodeName, labels, volumeMount(volume.Name, podsFolder));
+    const id = earlier?.Id ?? (await containers.createContainer(engine, owner.name(), config));
+    await containers.startContainer(engine, id);
+    const [inspected, relay] = await Promise.all([containers.inspectContainer(engine, id), Relay.start(engine, id)]);
+    const { Pid: pid = 0, StartedAt: startedAt = '' } = inspected?.State ?? {};
+    this.#run = { id, pid, startedAt, mountpoint: volume.Mountpoint, relay };
+    await relay.call('takeOver');
+    return this.#run;
+  }
+
+  disconnect(): void {
+    this.#run?.relay.close();
+    this.#run = undefined;
+  }
+
+  /** Gives `work` a relay in a container of its own, which has these mounts. */
+  async errand<T>(mounts: Parameters<typeof errandConfig>[1], work: (relay: Relay) => Promise<T>): Promise<T> {
+    const { engine, owner } = this.#node;
+    const config = errandConfig(owner.labels('errand'), mounts);
+    const id = await containers.createContainer(engine, owner.uniqueName('errand'), config);
+    try {
+      await containers.startContainer(engine, id);
+      const relay = await Relay.start(engine, id);
+      return await work(relay).finally(() => relay.close());
+    } finally {
+      await containers.removeContainer(engine, id);
+    }
+  }
+}

@@ -1,0 +1,70 @@
+// What is a cluster's own in an engine is told by labels, and so is all that must outlive this process.
+import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import { readJsonIfPresent, writeFileAtomically } from '../../../base/files.ts';
+import type { Endpoint } from './engine/endpoint.ts';
+import type { Labels } from './engine/types.ts';
+
+export const label = {
+  cluster: 'pinnace.cluster',
+  node: 'pinnace.node',
+  role: 'pinnace.role',
+  pod: 'pinnace.pod',
+  /** What the driver knows of a sandbox or a container, as JSON. */
+  record: 'pinnace.record',
+} as const;
+
+/** An errand is a helper container that lives for one piece of work. */
+export type Role = 'node' | 'sandbox' | 'container' | 'errand' | 'files' | 'memory' | 'claim';
+
+/** Kept beside the nodes' folders. */
+export interface Tenancy {
+  /** Two clusters of one name, as of two users or two data directories, differ in this. */
+  readonly id: string;
+  /** Each engine that has had a part of the cluster. */
+  readonly engines: readonly Endpoint[];
+}
+
+export function tenancyFile(nodesFolder: string): string {
+  return join(nodesFolder, 'docker.json');
+}
+
+export function readTenancy(nodesFolder: string): Promise<Tenancy | undefined> {
+  return readJsonIfPresent<Tenancy>(tenancyFile(nodesFolder));
+}
+
+/** Notes the engine before anything is made in it, and gives the cluster's id. */
+export async function moveIn(nodesFolder: string, clusterName: string, endpoint: Endpoint): Promise<string> {
+  const { id = `${clusterName}-${randomBytes(4).toString('hex')}`, engines = [] } =
+    (await readTenancy(nodesFolder)) ?? {};
+  if (!engines.some(({ address }) => address === endpoint.address)) {
+    const tenancy: Tenancy = { id, engines: [...engines, endpoint] };
+    await writeFileAtomically(tenancyFile(nodesFolder), JSON.stringify(tenancy), { flush: true });
+  }
+  return id;
+}
+
+/** Names and labels what one node makes. */
+export class Owner {
+  readonly clusterId: string;
+  readonly nodeName: string;
+
+  constructor(clusterId: string, nodeName: string) {
+    this.clusterId = clusterId;
+    this.nodeName = nodeName;
+  }
+
+  labels(role: Role, podUid?: string): Labels {
+    const pod = podUid && { [label.pod]: podUid };
+    return { [label.cluster]: this.clusterId, [label.node]: this.nodeName, [label.role]: role, ...pod };
+  }
+
+  /** The same each time. */
+  name(...parts: string[]): string {
+    return [`pinnace-${this.clusterId}`, this.nodeName, ...parts].join('_');
+  }
+
+  uniqueName(...parts: string[]): string {
+    return this.name(...parts, randomBytes(3).toString('hex'));
+  }
+}

@@ -1,0 +1,67 @@
+// The relay's sockets. Each lives for as long as the stream that asked for it.
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { constants, type ServerHttp2Stream } from 'node:http2';
+import { connect, createServer, type Socket } from 'node:net';
+import { jsonLine, jsonLines } from '../json-lines.ts';
+import type { Address, Arrival, Datagram } from './protocol.ts';
+
+const connectTimeoutMs = 30_000;
+const waiting = new Map<number, Socket>();
+let arrivals = 0;
+
+export const channels = {
+  async connect({ address, port }: Address, stream: ServerHttp2Stream): Promise<void> {
+    const socket = connect({ host: address, port, timeout: connectTimeoutMs, allowHalfOpen: true, noDelay: true });
+    socket.once('timeout', () => socket.destroy(new Error(`dial tcp ${address}:${port}: i/o timeout`)));
+    await once(socket, 'connect');
+    join(socket.setTimeout(0), stream);
+  },
+
+  /** Tells of each connection, which `accept` then takes. */
+  async listen({ address, port }: Address, stream: ServerHttp2Stream): Promise<void> {
+    const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
+      const id = arrivals++;
+      socket.on('error', () => {}).once('close', () => waiting.delete(id));
+      waiting.set(id, socket);
+      stream.write(
+        jsonLine({ id, address: socket.remoteAddress ?? '', port: socket.remotePort ?? 0 } satisfies Arrival),
+      );
+    });
+    await once(server.listen(port, address), 'listening');
+    server.on('error', () => {});
+    stream.once('close', () => server.close()).respond();
+  },
+
+  async accept({ id }: Pick<Arrival, 'id'>, stream: ServerHttp2Stream): Promise<void> {
+    const socket = waiting.get(id);
+    if (!socket) throw new Error('the connection was closed');
+    join(socket, stream);
+  },
+
+  /** Carries datagrams both ways. */
+  async bind({ address, port }: Address, stream: ServerHttp2Stream): Promise<void> {
+    const socket = createSocket('udp4');
+    await once(socket.bind(port, address), 'listening');
+    try {
+      stream.respond();
+      socket.on('error', () => {});
+      socket.on('message', (message, from) => {
+        const datagram: Datagram = { address: from.address, port: from.port, base64: message.toString('base64') };
+        // What cannot be carried now is lost, as on any link.
+        if (!stream.writableNeedDrain) stream.write(jsonLine(datagram));
+      });
+      for await (const to of jsonLines<Datagram>(stream))
+        if (to.port > 0) socket.send(Buffer.from(to.base64, 'base64'), to.port, to.address);
+    } finally {
+      socket.close();
+    }
+  },
+};
+
+function join(socket: Socket, stream: ServerHttp2Stream): void {
+  if (stream.destroyed) return void socket.destroy();
+  socket.on('error', () => stream.close(constants.NGHTTP2_CONNECT_ERROR));
+  stream.once('close', () => socket.destroySoon()).respond();
+  socket.pipe(stream).pipe(socket);
+}

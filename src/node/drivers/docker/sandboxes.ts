@@ -1,0 +1,166 @@
+// A pod's namespaces are held by an idle container of the helper image.
+import type { Duplex } from 'node:stream';
+import { groupBy } from '../../../base/collections.ts';
+import { PinnaceError } from '../../../base/errors.ts';
+import type { Sandbox, SandboxSpec } from '../../driver.ts';
+import * as containers from './engine/containers.ts';
+import type { EngineMount, ListedContainer } from './engine/types.ts';
+import { sandboxConfig } from './helper-config.ts';
+import { Loopbacks } from './loopbacks.ts';
+import type { RoutedNetwork } from './network.ts';
+import { type DockerNode, type NodeContainer, podFolder, podsFolder } from './node-container.ts';
+import { label } from './ownership.ts';
+
+/** In its label. */
+interface SavedSandbox {
+  readonly ip: string;
+  /** The start of the node's run to whose network it is linked. */
+  readonly madeIn: string;
+}
+
+interface KnownSandbox {
+  readonly ip: string;
+  /** Of its container, while that runs. */
+  readonly id?: string;
+}
+
+export class Sandboxes {
+  readonly #node: DockerNode;
+  readonly #container: NodeContainer;
+  readonly #network: RoutedNetwork;
+  readonly #loopbacks: Loopbacks;
+  readonly #known = new Map<string, KnownSandbox>();
+  readonly #addresses = new Set<string>();
+
+  constructor(node: DockerNode, container: NodeContainer, network: RoutedNetwork) {
+    this.#node = node;
+    this.#container = container;
+    this.#network = network;
+    this.#loopbacks = new Loopbacks(node.engine);
+  }
+
+  /** Takes up what the engine has. What is not whole, or is linked to a network that has gone, counts as stopped. */
+  async adopt(): Promise<void> {
+    const { engine, owner } = this.#node;
+    const { relay, startedAt } = this.#container.run;
+    const [listed, folders] = await Promise.all([
+      containers.listContainers(engine, owner.labels('sandbox')),
+      relay.call('list', { path: podsFolder }),
+    ]);
+    const byPod = groupBy(listed, ({ Labels }) => Labels[label.pod] ?? '');
+    const saved = ({ Labels }: ListedContainer): SavedSandbox => JSON.parse(Labels[label.record] ?? '') as SavedSandbox;
+    const adoptOne = async (podUid: string): Promise<void> => {
+      const all = byPod.get(podUid) ?? [];
+      const running = all.filter(({ State }) => State === 'running');
+      const whole = running.length > 0 && (await relay.call('tail', { path: wholeMark(podUid), bytes: 64 }));
+      const live = running.find((each) => each.Id === whole && saved(each).madeIn === startedAt);
+      const earlier = this.#known.get(podUid)?.id;
+      if (earlier && earlier !== live?.Id) await this.ended(earlier);
+      for (const each of running) if (each !== live) await this.#tearDown({ id: each.Id, ip: saved(each).ip });
+      const newest = live ?? all[0];
+      const ip = newest ? saved(newest).ip : '';
+      this.#known.set(podUid, { ip, id: live?.Id });
+      if (live) this.#addresses.add(ip);
+    };
+    await Promise.all([...new Set([...byPod.keys(), ...folders, ...this.#known.keys()])].map(adoptOne));
+  }
+
+  list(): Sandbox[] {
+    return [...this.#known].map(([podUid, { ip, id }]) => ({ podUid, ip, running: id !== undefined }));
+  }
+
+  /** The id of its container. */
+  running(podUid: string): string {
+    const id = this.#known.get(podUid)?.id;
+    if (!id) throw new PinnaceError(`the sandbox of pod ${podUid} is not running`);
+    return id;
+  }
+
+  /** `mounts` are the volumes that last only while some container has them. */
+  async create(spec: SandboxSpec, mounts: readonly EngineMount[]): Promise<Sandbox> {
+    const { engine, owner } = this.#node;
+    const { uid: podUid, namespace = '', name } = spec.pod.metadata;
+    await this.stop(podUid);
+    const { id: nodeId, startedAt, relay } = this.#container.run;
+    const { gatewayIp, subnet } = this.#network;
+    const ip = spec.pod.spec.hostNetwork ? gatewayIp : subnet.nextFree(this.#addresses);
+    const saved: SavedSandbox = { ip, madeIn: startedAt };
+    const labels = { ...owner.labels('sandbox', podUid), [label.record]: JSON.stringify(saved) };
+    let id: string | undefined;
+    this.#addresses.add(ip);
+    try {
+      const files = Object.entries({
+        hosts: spec.hosts(ip),
+        'resolv.conf': spec.resolvConf,
+        hostname: `${spec.hostname}\n`,
+      });
+      for (const [file, content] of files)
+        await relay.call('write', { path: podFolder(podUid, 'etc', file), content, mode: 0o644 });
+      const config = sandboxConfig(spec, { labels, nodeId, mounts });
+      id = await containers.createContainer(engine, owner.uniqueName(namespace, name), config);
+      await containers.startContainer(engine, id);
+      if (ip !== gatewayIp) await this.#connect(id, ip);
+      await relay.call('write', { path: wholeMark(podUid), content: id, mode: 0o600 });
+    } catch (error) {
+      // What an engine that is gone keeps is found when it is back.
+      await this.#tearDown({ id, ip }, containers.removeContainer).catch(() => {});
+      throw error;
+    }
+    this.#known.set(podUid, { ip, id });
+    return { podUid, ip, running: true };
+  }
+
+  /** A container of the engine has ended. If it was a sandbox that we did not stop, its pod needs a new one. */
+  async ended(id: string): Promise<void> {
+    const [podUid] = [...this.#known].find(([, sandbox]) => sandbox.id === id) ?? [];
+    if (!podUid) return;
+    const stopping = this.stop(podUid);
+    this.#node.onSandboxLost?.(podUid);
+    await stopping;
+  }
+
+  forward(podUid: string, address: string, port: number): Promise<Duplex> {
+    return this.#loopbacks.connect(this.running(podUid), { address, port });
+  }
+
+  async stop(podUid: string): Promise<void> {
+    const sandbox = this.#known.get(podUid);
+    if (!sandbox?.id) return;
+    this.#known.set(podUid, { ip: sandbox.ip });
+    await this.#tearDown(sandbox);
+  }
+
+  /** Comes after the removal of the pod's containers: Podman keeps a container whose namespaces another has joined. */
+  async remove(podUid: string): Promise<void> {
+    const { engine, owner } = this.#node;
+    await this.stop(podUid);
+    for (const { Id } of await containers.listContainers(engine, owner.labels('sandbox', podUid)))
+      await containers.removeContainer(engine, Id);
+    await this.#container.relay.call('remove', { path: podFolder(podUid) });
+    this.#known.delete(podUid);
+  }
+
+  disconnect(): void {
+    this.#loopbacks.closeAll();
+  }
+
+  async #connect(id: string, ip: string): Promise<void> {
+    const pid = (await containers.inspectContainer(this.#node.engine, id))?.State.Pid;
+    if (!pid) throw new PinnaceError("the sandbox's container ended as soon as it had started");
+    await this.#network.connectPod(ip, { id, pid });
+  }
+
+  async #tearDown({ id, ip }: KnownSandbox, end = containers.killContainer): Promise<void> {
+    try {
+      if (id) await end(this.#node.engine, id);
+      if (ip !== this.#network.gatewayIp) await this.#network.disconnectPod(ip);
+    } finally {
+      this.#addresses.delete(ip);
+    }
+  }
+}
+
+/** A file with the id of the sandbox, written once that has its network. */
+function wholeMark(podUid: string): string {
+  return podFolder(podUid, 'sandbox');
+}
