@@ -1,7 +1,7 @@
 // Chooses the runtime, and starts the cluster's nodes and the provisioner of their storage.
 import { podCidr } from '../api/cluster-facts.ts';
 import { onAbort } from '../base/environment.ts';
-import { messageOf, PinnaceError } from '../base/errors.ts';
+import { messageOf } from '../base/errors.ts';
 import { ipv4ToNumber, numberToIpv4 } from '../base/ip.ts';
 import type { Log } from '../base/log.ts';
 import { ClusterFeed } from '../node/cluster-feed.ts';
@@ -13,6 +13,7 @@ import { type RunningNode, startNode } from '../node/node.ts';
 import { startProvisioner } from '../node/volumes/provisioner.ts';
 import type { ControlPlane } from './assemble.ts';
 import type { ClusterNode } from './cluster.ts';
+import { dockerDriver, hasRunOnDocker, leaveEngineIfTemporary } from './docker-runtime.ts';
 import { type ClusterNetwork, connectNodes } from './network.ts';
 
 export interface Place {
@@ -43,6 +44,7 @@ export async function startNodes(plane: ControlPlane, hosting?: AmongHosts): Pro
   const shared = { clusterName: plane.name, feed: new ClusterFeed(context), images: options.image };
   const driver = warningOnce(driverFor(plane));
   const nodes: RunningNode[] = [];
+  teardown.add(() => leaveEngineIfTemporary(plane));
   teardown.add(() => Promise.all(nodes.map((node) => node.stop())));
   // The network needs all nodes, and the pods of an earlier run wait for it.
   let announceNetwork: (join?: JoinNetwork) => void = () => {};
@@ -88,12 +90,14 @@ function podCidrOf(index: number, count: number): string {
   return `${numberToIpv4(ipv4ToNumber(base) + index * 2 ** (32 - prefix))}/${prefix}`;
 }
 
-function driverFor({ options: { runtime = 'simulated', simulate } }: ControlPlane): DriverFactory {
+function driverFor(plane: ControlPlane): DriverFactory {
+  const { runtime = 'simulated', simulate } = plane.options;
   if (typeof runtime === 'function') return runtime;
   if (runtime === 'runc') return runcDriver;
-  if (runtime === 'docker') throw new PinnaceError('the runtime "docker" is not implemented. Use --runtime runc.');
+  if (runtime === 'docker') return dockerDriver;
   const simulated = simulatedDriver(simulate);
-  return runtime === 'auto' ? firstThatRuns([runcDriver], simulated) : simulated;
+  if (runtime !== 'auto') return simulated;
+  return firstThatRuns(hasRunOnDocker(plane) ? [dockerDriver, runcDriver] : [runcDriver, dockerDriver], simulated);
 }
 
 /** All nodes share a machine, so what it lacks is worth saying once. */

@@ -25,11 +25,11 @@ export class Firewall {
 
   constructor(context: ControllerContext, nodes: readonly NetworkNode[], dnsIp: string) {
     this.#context = context;
-    this.#nodes = nodes.map((node) => new NodeRules(node));
     this.#dnsIp = dnsIp;
     const { informers } = context;
     const queue = new WorkQueue<void>(context, { name: 'network rules', keyOf: () => '', work: () => this.update() });
     const changed = (): void => queue.add();
+    this.#nodes = nodes.map((node) => new NodeRules(node, changed));
     informers.of(Service).onChange(changed);
     informers.of(EndpointSlice).onChange(changed);
     informers.of(NetworkPolicy).onChange(changed);

@@ -21,9 +21,15 @@ export class NodeRules {
   /** Absent where we do not know what the kernel has. */
   #table: readonly TablePart[] | undefined;
   #translations: readonly Translation[] = [];
+  #isLost = false;
 
-  constructor(node: NetworkNode) {
+  /** `onLost` is called when the node's network was made anew, and needs an update. */
+  constructor(node: NetworkNode, onLost: () => void) {
     this.#node = node;
+    node.network.onRulesLost?.(() => {
+      this.#isLost = true;
+      onLost();
+    });
   }
 
   async update(world: World): Promise<void> {
@@ -33,7 +39,8 @@ export class NodeRules {
       ...world.pods.flatMap(hostPortsOf).flatMap((port) => hostPortTranslations(port, node)),
     ];
     const table = [...serviceRules(translations, node), ...policyRules(world, node.name)];
-    const script = scriptFor(this.#table, table);
+    const script = scriptFor(this.#isLost ? undefined : this.#table, table);
+    this.#isLost = false;
     this.#table = undefined;
     if (script) await node.network.applyRules(script);
     this.#table = table;
