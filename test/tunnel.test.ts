@@ -60,7 +60,7 @@ test('kubectl watches, follows, execs and forwards through the tunnel, until it 
   await logs.prints(/first/);
   await expect(reader.kubectl('exec', 'web', '--', 'true')).rejects.toThrow(/cannot \w+ resource "pods\/exec"/);
 
-  const editor = shareIn(await cli('share', '--role', 'edit', '-n', 'default', '-o', join(folder, 'editor')));
+  const editor = shareIn(await cli('share', '--role', 'edit', '-n', 'default', '--out-file', join(folder, 'editor')));
   expect(await editor.kubectl('exec', 'web', '--', 'sh', '-c', 'echo second | tee /said')).toBe('second\n');
   await logs.prints(/second/);
   const forward = inBackground(editor, 'port-forward', '--address', '127.0.0.1', 'web', ':80');
@@ -115,5 +115,5 @@ test('each failure is named, and leaves no share', async ({ site: { sshd, cli, u
   await expect(cli('share', taken)).rejects.toThrow('would not open the port');
   sshd.setDown(true);
   await expect(cli('share', sshd.url())).rejects.toThrow('no SSH connection to box');
-  expect(JSON.parse(await cli('share', 'list', '--json'))).toEqual([]);
+  expect(JSON.parse(await cli('share', 'list', '-o', 'json'))).toEqual([]);
 });

@@ -1,7 +1,7 @@
 // Serves the page of each Website. Run it against any cluster:
 //
 //   kubectl apply -f crd.yaml
-//   pinnace types crd.yaml --output website.ts
+//   pinnace types crd.yaml --out-file website.ts
 //   npx tsx operator.ts
 import { ConfigMap, connect, Deployment, Service } from 'pinnace/client';
 import { Controller, controllerReference, Manager, type ReconcileRequest } from 'pinnace/reconcile';

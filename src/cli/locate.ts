@@ -1,6 +1,7 @@
-import { PinnaceError } from '../base/errors.ts';
 import { DataDirectory, defaultDataDirectory } from '../cluster/data-directory.ts';
+import { holderOf } from '../cluster/lock.ts';
 import { checkOptions } from '../cluster/options.ts';
+import { ExitError } from './exit.ts';
 
 /** The flags that say which local cluster is meant. */
 export interface ClusterFlags {
@@ -10,12 +11,37 @@ export interface ClusterFlags {
 
 export function directoryOf({ name, dataDir }: ClusterFlags): DataDirectory {
   checkOptions({ name });
-  return new DataDirectory(dataDir ?? defaultDataDirectory(name));
+  // Under `pinnace run`, the default cluster is the throwaway one.
+  const throwaway = name === 'default' && process.env.PINNACE_DATA_DIR;
+  return new DataDirectory(dataDir ?? (throwaway || defaultDataDirectory(name)));
 }
 
 export function existingDirectoryOf(flags: ClusterFlags): DataDirectory {
   const directory = directoryOf(flags);
   if (!directory.exists)
-    throw new PinnaceError(`there is no cluster in ${directory.path}. Start one with "pinnace up".`);
+    throw new ExitError('notRunning', `there is no cluster in ${directory.path}. Start one with "pinnace up".`);
   return directory;
+}
+
+export interface ClusterSummary {
+  readonly name: string;
+  readonly state: 'running' | 'stopped';
+  readonly dataDir: string;
+  readonly runtime: string | undefined;
+  /** These two only while it runs. */
+  readonly pid: number | undefined;
+  readonly server: string | undefined;
+}
+
+/** What the directory alone tells. */
+export function summaryOf(directory: DataDirectory, name: string): ClusterSummary {
+  const [holder, run] = [holderOf(directory.path), directory.lastRun()];
+  return {
+    name: run?.name ?? name,
+    state: holder ? 'running' : 'stopped',
+    dataDir: directory.path,
+    runtime: run?.runtime,
+    pid: holder?.pid,
+    server: holder && run && `https://127.0.0.1:${run.port}`,
+  };
 }

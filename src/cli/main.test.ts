@@ -1,32 +1,14 @@
-import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { test as base, expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
+import { cliTest as test } from '../../test/support/cli.ts';
 import { pinnace } from '../../test/support/programs.ts';
 import { ConfigMap } from '../api/generated/core-v1.ts';
 import { parseYaml } from '../api/yaml.ts';
 import { connect } from '../client/connect.ts';
 import { holderOf } from '../cluster/lock.ts';
-
-const test = base.extend({
-  home: async ({}, use) => {
-    const folder = mkdtempSync(join(tmpdir(), 'cli-'));
-    const [data, kubeconfig] = [join(folder, 'clusters/default'), join(folder, 'config')];
-    const env = { ...process.env, PINNACE_HOME: folder, KUBECONFIG: kubeconfig };
-    const cli = (...words) =>
-      new Promise((resolve) =>
-        execFile(process.execPath, [pinnace, ...words], { env }, (error, stdout, stderr) =>
-          resolve({ code: error?.code ?? 0, stdout, stderr }),
-        ),
-      );
-    await use({ data, kubeconfig, cli, up: (...words) => cli('up', '--detach', '--runtime', 'none', ...words) });
-    if (holderOf(data)) await cli('down');
-    rmSync(folder, { recursive: true });
-  },
-});
 
 test('a cluster survives kill -9 with its objects and credentials, and runs only once', async ({
   home: { data, kubeconfig, cli, up },

@@ -1,19 +1,28 @@
 // Every command. A file under usage/ has the flags of a group, and loads its code from commands/ when one runs.
 import { Command } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
+import { examples } from './connection-flags.ts';
+import { exitCodes } from './exit.ts';
 import { addAppCommands } from './usage/app.ts';
 import { addClusterCommands } from './usage/cluster.ts';
 import { addControlCommands } from './usage/controls.ts';
 import { addFleetCommands } from './usage/fleet.ts';
 import { addImageCommands } from './usage/image.ts';
 import { addReleaseCommands } from './usage/release.ts';
+import { addSetupCommands } from './usage/setup.ts';
 import { addShareCommands } from './usage/share.ts';
+import { addTestingCommands } from './usage/testing.ts';
 import { addTypesCommand } from './usage/types.ts';
 
 export function createProgram(): Command {
   const program = new Command('pinnace')
     .description('Kubernetes in one Node.js process')
     .version(packageJson.version)
+    .configureHelp({ styleTitle: (title) => `\u001B[1m${title}\u001B[0m`, subcommandTerm: (command) => command.name() })
+    .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'pinnace:')) })
+    .showHelpAfterError('Add --help to see the usage.')
+    .exitOverride(({ exitCode }) => process.exit(exitCode && exitCodes.usage))
+    .addHelpText('after', examples('pinnace up --detach', 'pinnace run -- go test ./...', 'pinnace up --help'))
     .option(
       '-v, --verbose',
       'log more, and show stack traces; twice for everything',
@@ -27,6 +36,7 @@ export function createProgram(): Command {
   addShareCommands(program);
 
   program.commandsGroup('Tests:');
+  addTestingCommands(program);
   addControlCommands(program);
 
   program.commandsGroup('Any Kubernetes cluster:');
@@ -34,6 +44,9 @@ export function createProgram(): Command {
   addAppCommands(program);
   addFleetCommands(program);
   addTypesCommand(program);
+
+  program.commandsGroup('Setup:').helpCommand('help [command]', 'show the help of a command');
+  addSetupCommands(program);
 
   return program;
 }

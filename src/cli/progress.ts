@@ -43,3 +43,18 @@ export class LayerDisplay {
     this.#output.write([...this.#underWay.values()].join(', ').slice(0, this.#output.columns - 1));
   }
 }
+
+/** On a terminal, shows how long the work has taken once that is more than a second. */
+export async function showingProgress<T>(label: string, work: Promise<T>): Promise<T> {
+  const output = process.stderr;
+  if (!output.isTTY || process.env.TERM === 'dumb') return work;
+  let seconds = 0;
+  // The cursor goes back, so that whatever else is written covers the line.
+  const timer = setInterval(() => output.write(`${label}... ${++seconds} s\r`), 1000);
+  try {
+    return await work;
+  } finally {
+    clearInterval(timer);
+    if (seconds > 0) output.clearLine(1);
+  }
+}

@@ -1,3 +1,4 @@
+import { serviceCidr, tokenIssuer } from '../api/cluster-facts.ts';
 import { builtInResources } from '../api/resources.ts';
 import { getOrCreate } from '../base/collections.ts';
 import type { Environment } from '../base/environment.ts';
@@ -19,7 +20,7 @@ import { extensionKinds } from './kinds/extensions/index.ts';
 import { workloadKinds } from './kinds/workloads/index.ts';
 import { openApiRoutes } from './openapi/index.ts';
 import { Registry, resourceOf } from './registry.ts';
-import type { Server } from './server.ts';
+import type { Server, ServerSettings } from './server.ts';
 import { storedObjects } from './stored-objects.ts';
 import { streamRoutes } from './streams/index.ts';
 
@@ -30,6 +31,7 @@ export interface ApiServerOptions
   readonly extensions?: readonly Extension[];
   /** The version that it reports. */
   readonly version?: string;
+  readonly settings?: ServerSettings;
 }
 
 export interface ApiServer {
@@ -45,6 +47,7 @@ export const superuser = (username: string): User => ({ username, groups: ['syst
 export async function startApiServer({
   extensions: added = [],
   version,
+  settings = { serviceCidr, tokenIssuer, allowsEverything: false, omittedAdmission: [] },
   ...options
 }: ApiServerOptions): Promise<ApiServer> {
   const extensions = [
@@ -61,6 +64,7 @@ export async function startApiServer({
   const parts = new Map<unknown, unknown>();
   const server: Server = {
     ...options,
+    settings,
     registry: builtInRegistry(extensions),
     objects: storedObjects(options.store),
     part: <T>(create: (server: Server) => T) => getOrCreate(parts, create, () => create(server)) as T,

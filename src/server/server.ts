@@ -19,12 +19,24 @@ export interface Server extends Environment {
   readonly client: Client;
   /** Whether the controller that makes default ServiceAccounts runs. */
   readonly hasControllers: boolean;
+  readonly settings: ServerSettings;
   readonly admission: readonly AdmissionPlugin[];
   authorize(attributes: Attributes): Decision;
   /** Rejects with an ApiError if no such node is connected. */
   node(name: string): MaybePromise<NodeConnection>;
   /** This server's one instance of a part, such as an allocator, made on first use. The function itself is the key. */
   part<T>(create: (server: Server) => T): T;
+}
+
+/** What differs only where the server stands in for a kube-apiserver with other flags. */
+export interface ServerSettings {
+  readonly serviceCidr: string;
+  /** Also the audience of tokens that name no other. */
+  readonly tokenIssuer: string;
+  /** The mode AlwaysAllow. */
+  readonly allowsEverything: boolean;
+  /** By their names in Kubernetes. */
+  readonly omittedAdmission: readonly string[];
 }
 
 /** Reads of built-in kinds straight from the store's memory, which is never behind an acknowledged write. */

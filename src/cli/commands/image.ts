@@ -7,43 +7,46 @@ import { loadArchive } from '../../node/images/load.ts';
 import { pruneImages, removeImage, tagsOf, type Removal } from '../../node/images/prune.ts';
 import { pullImage } from '../../node/images/pull.ts';
 import { ImageStore, type TransferOptions } from '../../node/images/store.ts';
+import type { OutputFlags } from '../connection-flags.ts';
+import { print, printJson } from '../output.ts';
 import { formatBytes, LayerDisplay } from '../progress.ts';
 import { formatTable } from '../table.ts';
 
-export async function load(archives: readonly string[]): Promise<void> {
-  for (const archive of archives) {
-    const images = await transfer((options) => loadArchive(new ImageStore(), archive, options));
-    for (const image of images) console.log(`Loaded ${labelOf(image)}`);
-  }
+export async function load(archives: readonly string[], { output }: OutputFlags): Promise<void> {
+  const images: Image[] = [];
+  for (const archive of archives)
+    images.push(...(await transfer((options) => loadArchive(new ImageStore(), archive, options))));
+  print(output, images, images.map((image) => `Loaded ${labelOf(image)}`).join('\n'));
 }
 
-export async function pull(names: readonly string[]): Promise<void> {
-  for (const name of names) {
-    const { id } = await transfer((options) => pullImage(new ImageStore(), name, options));
-    console.log(`Pulled ${name} (${shortDigest(id)})`);
-  }
+export async function pull(names: readonly string[], { output }: OutputFlags): Promise<void> {
+  const images: Image[] = [];
+  for (const name of names) images.push(await transfer((options) => pullImage(new ImageStore(), name, options)));
+  print(output, images, images.map(({ id }, at) => `Pulled ${names[at]} (${shortDigest(id)})`).join('\n'));
 }
 
-export async function list({ json }: { json?: boolean }): Promise<void> {
+export async function list({ output }: OutputFlags): Promise<void> {
   const images = await new ImageStore().list();
-  if (json) return console.log(JSON.stringify(images, undefined, 2));
   const rows = images.flatMap((image) => {
     const [name = '<none>', ...others] = tagsOf(image).length > 0 ? tagsOf(image) : image.names;
     return [name, ...others].map((each) => [each, shortDigest(image.id), formatBytes(image.sizeBytes)] as const);
   });
-  console.log(formatTable([['NAME', 'ID', 'SIZE'], ...rows.sort(([a], [b]) => compareText(a, b))]));
+  print(output, images, formatTable([['NAME', 'ID', 'SIZE'], ...rows.sort(([a], [b]) => compareText(a, b))]));
 }
 
-export async function remove(names: readonly string[]): Promise<void> {
+export async function remove(names: readonly string[], { output }: OutputFlags): Promise<void> {
+  const removals: Removal[] = [];
   for (const name of names) {
     const removal = await removeImage(new ImageStore(), name);
-    if (removal.images.length > 0) report(removal);
-    else console.log(`Untagged ${name}`);
+    removals.push(removal);
+    if (!output) console.log(removal.images.length > 0 ? describe(removal) : `Untagged ${name}`);
   }
+  if (output) printJson(removals);
 }
 
-export async function prune(flags: { all?: boolean }): Promise<void> {
-  report(await pruneImages(new ImageStore(), flags));
+export async function prune({ all, output }: OutputFlags & { all?: boolean }): Promise<void> {
+  const removal = await pruneImages(new ImageStore(), { all });
+  print(output, removal, describe(removal));
 }
 
 /** Shows progress, and lets an interrupted transfer clean up. */
@@ -60,9 +63,8 @@ async function transfer<T>(work: (options: TransferOptions) => Promise<T>): Prom
   }
 }
 
-function report({ images, freedBytes }: Removal): void {
-  for (const image of images) console.log(`Removed ${labelOf(image)}`);
-  console.log(`Freed ${formatBytes(freedBytes)}.`);
+function describe({ images, freedBytes }: Removal): string {
+  return [...images.map((image) => `Removed ${labelOf(image)}`), `Freed ${formatBytes(freedBytes)}.`].join('\n');
 }
 
 function labelOf(image: Image): string {

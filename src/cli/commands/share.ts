@@ -6,25 +6,34 @@ import type { Client } from '../../client/client.ts';
 import { connect } from '../../client/connect.ts';
 import type { DataDirectory } from '../../cluster/data-directory.ts';
 import { createShare, listShares, revokeShare, sharedKubeconfig } from '../../cluster/tunnel/shares.ts';
-import type { ShareOptions } from '../../cluster/tunnel/tunnel.ts';
+import type { Share, ShareOptions } from '../../cluster/tunnel/tunnel.ts';
+import type { OutputFlags } from '../connection-flags.ts';
 import { giveOrder } from '../control.ts';
 import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
+import { print, printJson } from '../output.ts';
 import { formatTable } from '../table.ts';
 
 interface OfferFlags extends ShareOptions {
-  readonly output?: string;
+  readonly outFile?: string;
 }
 
-export type ShareFlags = ClusterFlags & OfferFlags;
+export interface Offer {
+  /** For `-o json`. */
+  readonly facts: Share & { readonly server: string; readonly kubeconfig: string };
+  readonly text: string;
+}
+
+export type ShareFlags = ClusterFlags & OfferFlags & OutputFlags;
 
 const probeMs = 5000;
 
 export async function share(tunnel: string | undefined, flags: ShareFlags): Promise<void> {
-  console.log(await offer(existingDirectoryOf(flags), tunnel, flags));
+  const { facts, text } = await offer(existingDirectoryOf(flags), tunnel, flags);
+  print(flags.output, facts, text);
 }
 
 /** Opens the tunnel if one is given, writes a kubeconfig with a new credential, and gives what to tell the user. */
-export async function offer(directory: DataDirectory, tunnel?: string, flags: OfferFlags = {}): Promise<string> {
+export async function offer(directory: DataDirectory, tunnel?: string, flags: OfferFlags = {}): Promise<Offer> {
   const client = await adminOf(directory);
   // First, so that a mistake in the flags publishes nothing.
   const grant = await createShare(client, flags);
@@ -32,45 +41,51 @@ export async function offer(directory: DataDirectory, tunnel?: string, flags: Of
   try {
     const { tunnelUrl } = await giveOrder(directory, tunnel ? { is: 'open-tunnel', url: tunnel } : { is: 'describe' });
     if (!tunnelUrl) throw new PinnaceError('the cluster has no tunnel. Give one: pinnace share ssh://USER@HOST');
-    const path = resolve(flags.output ?? directory.sharedKubeconfig(name));
+    const path = resolve(flags.outFile ?? directory.sharedKubeconfig(name));
     const authority = await readFile(directory.authorityCertificate, 'utf8');
     await writeFileAtomically(path, sharedKubeconfig(grant, tunnelUrl, authority));
     await warnIfUnreachable(path, tunnelUrl);
     const scope = namespace ? `the namespace ${namespace}` : 'all namespaces';
-    return [
+    const text = [
       `Shared at ${tunnelUrl} as ${name}: role ${role} in ${scope}, until ${expiresAt}.`,
       `Hand over: ${path}`,
     ].join('\n');
+    return { facts: { ...grant.share, server: tunnelUrl, kubeconfig: path }, text };
   } catch (error) {
     await revokeShare(client, name);
     throw error;
   }
 }
 
-export async function list(flags: ClusterFlags & { readonly json?: boolean }): Promise<void> {
+export async function list(flags: ClusterFlags & OutputFlags): Promise<void> {
   const shares = await listShares(await adminOf(existingDirectoryOf(flags)));
-  if (flags.json) return console.log(JSON.stringify(shares, undefined, 2));
   const rows = shares.map(({ name, role, namespace = '(all)', expiresAt }) => [name, role, namespace, expiresAt]);
-  console.log(formatTable([['NAME', 'ROLE', 'NAMESPACE', 'EXPIRES'], ...rows]));
+  print(flags.output, shares, formatTable([['NAME', 'ROLE', 'NAMESPACE', 'EXPIRES'], ...rows]));
 }
 
 export async function revoke(
   names: readonly string[],
-  flags: ClusterFlags & { readonly all?: boolean },
+  flags: ClusterFlags & OutputFlags & { readonly all?: boolean },
 ): Promise<void> {
   if (names.length === 0 && !flags.all) throw new PinnaceError('name the shares to revoke, or give --all.');
   const directory = existingDirectoryOf(flags);
   const client = await adminOf(directory);
-  for (const name of flags.all ? (await listShares(client)).map((each) => each.name) : names) {
+  const revoked = flags.all ? (await listShares(client)).map((each) => each.name) : names;
+  for (const name of revoked) {
     await revokeShare(client, name);
     await rm(directory.sharedKubeconfig(name), { force: true });
-    console.log(`Revoked ${name}.`);
+    if (!flags.output) console.log(`Revoked ${name}.`);
   }
+  if (flags.output) printJson({ revoked });
 }
 
-export async function stop(flags: ClusterFlags): Promise<void> {
+export async function stop(flags: ClusterFlags & OutputFlags): Promise<void> {
   await giveOrder(existingDirectoryOf(flags), { is: 'close-tunnel' });
-  console.log('The cluster has no tunnel now. Shares that have not expired work again with the next one.');
+  print(
+    flags.output,
+    { tunnel: null },
+    'The cluster has no tunnel now. Shares that have not expired work again with the next one.',
+  );
 }
 
 async function adminOf(directory: DataDirectory): Promise<Client> {

@@ -10,10 +10,10 @@ import { kindsModule } from '../types/kinds-module.ts';
 
 export interface TypesFlags extends ConnectionFlags {
   readonly group?: string[];
-  readonly output?: string;
+  readonly outFile?: string;
 }
 
-export async function types(files: string[], { group: groups, output, ...connection }: TypesFlags): Promise<void> {
+export async function types(files: string[], { group: groups, outFile, ...connection }: TypesFlags): Promise<void> {
   const all =
     files.length > 0
       ? definitionsIn(await readSources(files))
@@ -28,11 +28,11 @@ export async function types(files: string[], { group: groups, output, ...connect
     );
 
   const text = kindsModule(all.filter(({ group }) => groups?.includes(group) ?? true));
-  if (output === undefined) return void process.stdout.write(text);
+  if (outFile === undefined) return void process.stdout.write(text);
   try {
-    await mkdir(dirname(output), { recursive: true });
-    await writeFile(output, text);
+    await mkdir(dirname(outFile), { recursive: true });
+    await writeFile(outFile, text);
   } catch (cause) {
-    throw new PinnaceError(`cannot write ${output}: ${messageOf(cause)}`, { cause });
+    throw new PinnaceError(`cannot write ${outFile}: ${messageOf(cause)}`, { cause });
   }
 }

@@ -1,16 +1,13 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
+import { runtimes } from '../../cluster/options.ts';
 import type { UpFlags } from '../commands/up.ts';
-import { collect, wholeNumber, withClusterFlags } from '../connection-flags.ts';
-import type { ClusterFlags } from '../locate.ts';
+import { collect, examples, outputOption, wholeNumber, withClusterFlags } from '../connection-flags.ts';
 
-export function addClusterCommands(program: Command): void {
-  const command = (name: string, description: string): Command =>
-    withClusterFlags(program.command(name).description(description));
-
-  command('up', 'run a cluster until SIGINT or SIGTERM')
-    .option('--kubeconfig <file>', 'write this file, in place of adding a context to yours')
+/** What `up` and `run` share: the options of `startCluster`. */
+export function withStartFlags(command: Command): Command {
+  return command
     .option('--port <port>', "the API server's port (default: the last one, or a free one)", wholeNumber)
-    .option('--runtime <runtime>', 'auto, runc, docker, simulated or none', 'auto')
+    .addOption(new Option('--runtime <runtime>', 'what runs the pods').choices(runtimes).default('auto'))
     .option('--nodes <count>', 'how many nodes', wholeNumber)
     .option('--image <archive>', 'load an OCI or `docker save` archive; may be repeated', collect)
     .option(
@@ -20,20 +17,54 @@ export function addClusterCommands(program: Command): void {
     )
     .option('--controllers <list>', 'all, none, the names to run, or -name for those to leave out', 'all')
     .option('--disable <list>', 'leave out ingress, storage, metrics, machines or gateway', (text) => text.split(','))
-    .option('--store <store>', 'sqlite or memory', 'sqlite')
-    .option('--tunnel <url>', 'publish the API through ssh://USER@HOST[:PORT], with a read-only kubeconfig')
-    .option('--detach', 'run in the background, and return once it is ready')
-    .action(async (_, up: Command) => (await import('../commands/up.ts')).up(up.optsWithGlobals<UpFlags>()));
+    .option('--store <store>', 'sqlite (the default of up) or memory (of run)')
+    .option('--tunnel <url>', 'publish the API through ssh://USER@HOST[:PORT], with a read-only kubeconfig');
+}
 
-  command('down', 'stop a cluster and keep its data').action(async (flags: ClusterFlags) =>
+export function addClusterCommands(program: Command): void {
+  const command = (name: string, description: string, ...uses: string[]): Command =>
+    withClusterFlags(program.command(name).description(description)).addHelpText('after', examples(...uses));
+
+  const up = command(
+    'up',
+    'run a cluster until SIGINT or SIGTERM',
+    'pinnace up --detach',
+    'pinnace up --name big --runtime simulated --nodes 50',
+    'pinnace up --image shop.tar -f manifests/ --kubeconfig shop.kubeconfig',
+  )
+    .option('-d, --detach', 'run in the background, and return once it is ready')
+    .option('--kubeconfig <file>', 'write this file, in place of adding a context to yours');
+  withStartFlags(up)
+    .addOption(outputOption())
+    .action(async () => (await import('../commands/up.ts')).up(up.optsWithGlobals<UpFlags>()));
+
+  command('down', 'stop a cluster and keep its data', 'pinnace down --name big').action(async (flags) =>
     (await import('../commands/down.ts')).down(flags),
   );
 
-  command('delete', 'stop a cluster and remove its data').action(async (flags: ClusterFlags) =>
+  command('delete', 'stop a cluster and remove its data', 'pinnace delete --name big').action(async (flags) =>
     (await import('../commands/delete.ts')).deleteCluster(flags),
   );
 
-  command('status', 'show whether a cluster runs, and where').action(async (flags: ClusterFlags) =>
-    (await import('../commands/status.ts')).status(flags),
+  command('status', 'show whether a cluster runs, and where', 'pinnace status || pinnace up --detach').action(
+    async (flags) => (await import('../commands/status.ts')).status(flags),
   );
+
+  program
+    .command('list')
+    .description('list the clusters in ~/.pinnace')
+    .addOption(outputOption())
+    .addHelpText('after', examples('pinnace list -o json'))
+    .action(async (flags) => (await import('../commands/list.ts')).list(flags));
+
+  command('logs', "print a cluster's own log", 'pinnace logs --tail 20 --follow')
+    .option('-f, --follow', 'go on until the cluster stops')
+    .option('--tail <count>', 'only the last lines', wholeNumber)
+    .action(async (flags) => (await import('../commands/logs.ts')).logs(flags));
+
+  command('kubeconfig', "print a cluster's kubeconfig", 'export KUBECONFIG=$(pinnace kubeconfig --path)')
+    .option('--path', 'print where the file is')
+    .addOption(new Option('--merge', 'add it to your own, as the current context').conflicts('path'))
+    .addOption(outputOption())
+    .action(async (flags) => (await import('../commands/kubeconfig.ts')).kubeconfig(flags));
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { ShareFlags } from '../commands/share.ts';
-import { withClusterFlags } from '../connection-flags.ts';
+import { examples, outputOption, withClusterFlags } from '../connection-flags.ts';
 
 export function addShareCommands(program: Command): void {
   const share = withClusterFlags(program.command('share'))
@@ -9,15 +9,25 @@ export function addShareCommands(program: Command): void {
     .option('--role <role>', 'the ClusterRole to grant', 'view')
     .option('-n, --namespace <namespace>', 'grant it only here')
     .option('--expires <duration>', 'how long the credential lasts', '24h')
-    .option('-o, --output <file>', 'where to write the kubeconfig (default: in the data directory)')
+    .option('--out-file <file>', 'where to write the kubeconfig (default: in the data directory)')
+    .addOption(outputOption())
+    .addHelpText(
+      'after',
+      examples(
+        'pinnace share ssh://dev@box.example.com',
+        'pinnace share --role edit -n demo --expires 2h --out-file demo.kubeconfig',
+        'pinnace share revoke --all',
+      ),
+    )
     .action(async (url: string | undefined, flags: ShareFlags) =>
       (await import('../commands/share.ts')).share(url, flags),
     );
 
+  // The flags above are theirs too.
+  share.configureHelp({ ...share.configureHelp(), showGlobalOptions: true });
   share
     .command('list')
     .description('list the credentials that were shared')
-    .option('--json', 'print JSON')
     .action(async (_, command: Command) => (await import('../commands/share.ts')).list(command.optsWithGlobals()));
 
   share

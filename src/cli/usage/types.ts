@@ -7,7 +7,7 @@ export function addTypesCommand(program: Command): void {
     .command('types [file...]')
     .description('write TypeScript kinds for the CRDs in files or folders, or with none named, in the cluster')
     .option('--group <group>', 'only this API group; may be repeated', collect)
-    .option('-o, --output <file>', 'write this file, in place of standard output')
+    .option('--out-file <file>', 'write this file, in place of standard output')
     .option('--kubeconfig <file>', 'the kubeconfig to use (default: $KUBECONFIG or ~/.kube/config)')
     .option('--context <name>', 'its context to use')
     .addHelpText('after', examples('pinnace types crds/ > kinds.ts', 'pinnace types --group cert-manager.io'))

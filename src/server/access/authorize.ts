@@ -10,7 +10,7 @@ const allowed: Decision = { allowed: true };
 /** The modes Node and RBAC. Neither reads its objects before a user outside `system:masters` needs them. */
 export function createAuthorizer(server: Server): (attributes: Attributes) => Decision {
   return (attributes) => {
-    if (attributes.user.groups.includes(mastersGroup)) return allowed;
+    if (server.settings.allowsEverything || attributes.user.groups.includes(mastersGroup)) return allowed;
     const node = nodeNameOf(attributes.user);
     const asNode = node === undefined ? undefined : decideForNode(server, node, attributes);
     if (asNode?.allowed) return asNode;

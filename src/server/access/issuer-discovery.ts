@@ -1,12 +1,14 @@
 // What a relying party needs to check service account tokens itself (OpenID Connect Discovery 1.0).
-import { tokenIssuer } from '../../api/cluster-facts.ts';
 import { publicJwk, tokenAlgorithm } from '../../api/service-account-token.ts';
 import type { Reply, Request } from '../exchange.ts';
 import type { Server } from '../server.ts';
 
 const keysPath = '/openid/v1/jwks';
 
-export function issuerDocument({ method, path, headers }: Request, { credentials }: Server): Reply | undefined {
+export function issuerDocument(
+  { method, path, headers }: Request,
+  { credentials, settings: { tokenIssuer } }: Server,
+): Reply | undefined {
   const reply = (type: string, document: object): Reply => ({
     headers: { 'content-type': type, 'cache-control': 'public, max-age=3600' },
     content: JSON.stringify(document),

@@ -1,5 +1,4 @@
 import { createPublicKey } from 'node:crypto';
-import { tokenIssuer } from '../../api/cluster-facts.ts';
 import { Node, Pod, Secret, ServiceAccount } from '../../api/generated/core-v1.ts';
 import type { Kind, KubeObject } from '../../api/kind.ts';
 import { bootstrapToken } from '../../api/membership.ts';
@@ -49,16 +48,16 @@ function verifierOf({ credentials }: Server): (token: string) => Promise<JsonObj
 export async function checkToken(
   server: Server,
   token: string,
-  wanted: readonly string[] = [tokenIssuer],
+  wanted: readonly string[] = [server.settings.tokenIssuer],
 ): Promise<TokenVerdict> {
-  if (bootstrapToken.pattern.test(token) && wanted.includes(tokenIssuer)) {
+  if (bootstrapToken.pattern.test(token) && wanted.includes(server.settings.tokenIssuer)) {
     const user = await bootstrapUser(server, token);
-    if (user) return { user, audiences: [tokenIssuer] };
+    if (user) return { user, audiences: [server.settings.tokenIssuer] };
   }
   const claims = await server.part(verifierOf)(token);
   if (!claims) return { error: 'invalid bearer token' };
   const isLegacy = claims.iss === legacyTokenIssuer;
-  const meantFor = isLegacy ? [tokenIssuer] : (claims as BoundClaims).aud;
+  const meantFor = isLegacy ? [server.settings.tokenIssuer] : (claims as BoundClaims).aud;
   const audiences = meantFor.filter((audience) => wanted.includes(audience));
   if (audiences.length === 0)
     return refused(`token audiences ${listText(meantFor)} is invalid for the target audiences ${listText(wanted)}`);

@@ -1,6 +1,5 @@
 // The subresource serviceaccounts/token.
 import { randomUUID } from 'node:crypto';
-import { tokenIssuer } from '../../api/cluster-facts.ts';
 import { badRequest, conflict, invalid, notFound } from '../../api/errors.ts';
 import { type BoundObjectReference, TokenRequest } from '../../api/generated/authentication-v1.ts';
 import { Node, Pod, Secret, ServiceAccount } from '../../api/generated/core-v1.ts';
@@ -42,6 +41,7 @@ export async function requestToken(body: KubeObject, call: Call): Promise<TokenR
       name,
       `the UID in the token request (${metadata.uid}) is not the account's`,
     );
+  const { tokenIssuer } = server.settings;
   const audiences = spec.audiences?.length ? spec.audiences : [tokenIssuer];
   const expirationSeconds = spec.expirationSeconds ?? 3600;
   checkDuration(expirationSeconds);

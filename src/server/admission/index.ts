@@ -16,24 +16,39 @@ import { serviceAccount } from './service-account.ts';
 import { persistentVolumeClaimResize, storageObjectInUseProtection } from './storage.ts';
 import { defaultTolerationSeconds, taintNodesByCondition } from './taints.ts';
 
-const builtIn: readonly AdmissionPlugin[] = [
-  namespaceLifecycle,
-  limitRanger,
-  serviceAccount,
-  nodeRestriction,
-  taintNodesByCondition,
-  podSecurity,
-  priority,
-  defaultTolerationSeconds,
-  defaultStorageClass,
-  storageObjectInUseProtection,
-  persistentVolumeClaimResize,
-  runtimeClass,
-  certificates,
-  defaultIngressClass,
-];
+const builtIn = {
+  NamespaceLifecycle: namespaceLifecycle,
+  LimitRanger: limitRanger,
+  ServiceAccount: serviceAccount,
+  NodeRestriction: nodeRestriction,
+  TaintNodesByCondition: taintNodesByCondition,
+  PodSecurity: podSecurity,
+  Priority: priority,
+  DefaultTolerationSeconds: defaultTolerationSeconds,
+  DefaultStorageClass: defaultStorageClass,
+  StorageObjectInUseProtection: storageObjectInUseProtection,
+  PersistentVolumeClaimResize: persistentVolumeClaimResize,
+  RuntimeClass: runtimeClass,
+  // One plugin here does the work of Kubernetes' three for certificates.
+  CertificateApproval: certificates,
+  DefaultIngressClass: defaultIngressClass,
+};
+
+const later: Record<string, (server: Server, earlier: readonly AdmissionPlugin[]) => AdmissionPlugin> = {
+  MutatingAdmissionWebhook: (_, earlier) => mutatingWebhooks(earlier),
+  ValidatingAdmissionPolicy: admissionPolicies,
+  ValidatingAdmissionWebhook: () => validatingWebhooks,
+  ResourceQuota: resourceQuota,
+};
+
+export const admissionPluginNames: readonly string[] = Object.keys({ ...builtIn, ...later });
 
 /** In Kubernetes' order. All mutate in turn, and later all validate. */
 export function admissionChain(server: Server): AdmissionPlugin[] {
-  return [...builtIn, mutatingWebhooks(builtIn), admissionPolicies(server), validatingWebhooks, resourceQuota(server)];
+  const wanted = <T>(plugins: Record<string, T>): T[] =>
+    Object.entries(plugins).flatMap(([name, plugin]) =>
+      server.settings.omittedAdmission.includes(name) ? [] : [plugin],
+    );
+  const earlier = wanted(builtIn);
+  return [...earlier, ...wanted(later).map((create) => create(server, earlier))];
 }

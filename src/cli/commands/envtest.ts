@@ -1,0 +1,52 @@
+import { createHash } from 'node:crypto';
+import { chmod, realpath } from 'node:fs/promises';
+import { delimiter, join, resolve } from 'node:path';
+import { PinnaceError } from '../../base/errors.ts';
+import { readFileIfPresent, writeFileAtomically } from '../../base/files.ts';
+import { pinnaceHome } from '../../base/home.ts';
+import { findProgram } from '../../base/process.ts';
+import { type Script, sh } from '../../base/shell.ts';
+import { reportedVersion } from '../../cluster/reported-version.ts';
+import type { OutputFlags } from '../connection-flags.ts';
+import { print } from '../output.ts';
+
+export interface EnvtestFlags extends OutputFlags {
+  readonly dir?: string;
+  readonly kubeVersion?: string;
+}
+
+const header = '#!/bin/sh\n# Written by pinnace envtest.\n';
+
+export async function envtest({ dir, kubeVersion, output }: EnvtestFlags): Promise<void> {
+  if (process.platform === 'win32')
+    throw new PinnaceError(
+      'the shims are shell scripts. On Windows, set USE_EXISTING_CLUSTER=true and use "pinnace run".',
+    );
+  const version = kubeVersion ? ['--kube-version', reportedVersion(kubeVersion)] : [];
+  const start = [process.execPath, await realpath(process.argv[1] ?? ''), 'envtest-shim', ...version];
+  // Projects with different installations or versions must not overwrite each other's shims.
+  const digest = createHash('sha256').update(start.join('\0')).digest('hex').slice(0, 12);
+  const folder = resolve(dir ?? join(pinnaceHome(), 'envtest', digest));
+
+  const elsewhere = process.env.PATH?.split(delimiter).filter((each) => resolve(each) !== folder);
+  const kubectl = findProgram('kubectl', elsewhere?.join(delimiter));
+  const shims = new Map<string, Script>([
+    ['etcd', sh`exec ${start} -- etcd "$@"`],
+    ['kube-apiserver', sh`exec ${start} -- kube-apiserver "$@"`],
+  ]);
+  if (kubectl) shims.set('kubectl', sh`exec ${resolve(kubectl)} "$@"`);
+
+  for (const name of shims.keys()) {
+    const present = await readFileIfPresent(join(folder, name));
+    if (present !== undefined && !present.startsWith(header))
+      throw new PinnaceError(`${join(folder, name)} is not a shim, and stays as it is. Give another --dir.`);
+  }
+  for (const [name, { text }] of shims) await writeShim(join(folder, name), `${header}${text}\n`);
+  print(output, { path: folder }, folder);
+}
+
+/** One that a parallel suite is about to start is left alone. */
+async function writeShim(path: string, text: string): Promise<void> {
+  if ((await readFileIfPresent(path)) !== text) await writeFileAtomically(path, text);
+  await chmod(path, 0o755);
+}

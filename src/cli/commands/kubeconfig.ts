@@ -1,0 +1,28 @@
+import { readFile } from 'node:fs/promises';
+import { parseYaml } from '../../api/yaml.ts';
+import { contextNameOf } from '../../cluster/admin-kubeconfig.ts';
+import type { OutputFlags } from '../connection-flags.ts';
+import { ExitError } from '../exit.ts';
+import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
+import { print } from '../output.ts';
+import { addToUserKubeconfig } from '../user-kubeconfig.ts';
+
+export interface KubeconfigFlags extends ClusterFlags, OutputFlags {
+  readonly path?: boolean;
+  readonly merge?: boolean;
+}
+
+export async function kubeconfig({ path, merge, output, ...flags }: KubeconfigFlags): Promise<void> {
+  const directory = existingDirectoryOf(flags);
+  const run = directory.lastRun();
+  if (!run)
+    throw new ExitError('notRunning', `the cluster in ${directory.path} has never run. Start it with "pinnace up".`);
+  if (path) return print(output, { path: directory.kubeconfig }, directory.kubeconfig);
+  if (merge) {
+    await addToUserKubeconfig(directory.kubeconfig);
+    const context = contextNameOf(run.name);
+    return print(output, { context }, `Your current context is ${context}.`);
+  }
+  const text = await readFile(directory.kubeconfig, 'utf8');
+  print(output, parseYaml(text), text.trimEnd());
+}

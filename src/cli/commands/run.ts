@@ -1,0 +1,59 @@
+// A process that is killed cannot clean up, so the cluster lives in a second one, the keeper, which outlives this one.
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { PinnaceError } from '../../base/errors.ts';
+import { checkOptions } from '../../cluster/options.ts';
+import { ExitError } from '../exit.ts';
+import { showingProgress } from '../progress.ts';
+import { exitCodeOf, startCommand, stopCommand } from '../run/command.ts';
+import type { KeeperReport, Notice, RunFlags } from '../run/messages.ts';
+import { scratchOf } from '../run/scratch.ts';
+
+const passedOn = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR2', 'SIGBREAK'] as const;
+
+export async function run(words: readonly string[], { filename, ...flags }: RunFlags): Promise<void> {
+  checkOptions(flags);
+  for (const path of [flags.dataDir, flags.kubeconfig]) {
+    if (path !== undefined && existsSync(path))
+      throw new PinnaceError(`${path} exists, and "pinnace run" would remove it at the end. Give a new path.`);
+  }
+  const manifest = filename && (await (await import('../../release/manifest/sources.ts')).readSources(filename));
+  const scratch = scratchOf(flags);
+  // In a session of its own, where no signal for this one's process group reaches it.
+  const keeper = fork(process.argv[1] ?? '', ['run-keeper'], {
+    detached: true,
+    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+  });
+  const keeperEnded = once(keeper, 'exit');
+  const tell = (notice: Notice): void => void keeper.send(notice, () => {});
+  tell({ is: 'start', flags: { ...flags, manifest, dataDir: scratch.dataDir } });
+
+  let interrupt: (signal: NodeJS.Signals) => void = () => {};
+  for (const signal of passedOn) process.on(signal, () => interrupt(signal));
+  try {
+    const report = await showingProgress(
+      'Starting the cluster',
+      new Promise<KeeperReport | NodeJS.Signals>((resolve) => {
+        interrupt = resolve;
+        keeper.once('message', resolve).once('disconnect', () => resolve({ error: 'its process ended' }));
+      }),
+    );
+    if (typeof report === 'string') return void (process.exitCode = exitCodeOf(null, report));
+    if ('error' in report) throw new ExitError('noClusterToRunIn', `the cluster did not start: ${report.error}`);
+
+    const command = startCommand(words, { KUBECONFIG: report.kubeconfig, PINNACE_DATA_DIR: scratch.dataDir });
+    interrupt = command.pass;
+    tell({ is: 'running', command: command.identity });
+    process.exitCode = await command.ended;
+    await stopCommand(command.identity);
+    if (process.exitCode !== 0 && flags.exportOnFailure)
+      await (await import('./export.ts')).exportAfterFailure(flags.exportOnFailure, report.kubeconfig);
+  } finally {
+    interrupt = () => {};
+    tell({ is: 'done' });
+    await showingProgress('Removing the cluster', keeperEnded);
+    // It is still there only if the keeper was killed.
+    await scratch.remove();
+  }
+}

@@ -1,0 +1,26 @@
+import { randomBytes } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { DataDirectory } from '../../cluster/data-directory.ts';
+import type { ClusterOptions } from '../../cluster/options.ts';
+
+export interface Scratch {
+  readonly dataDir: string;
+  remove(): Promise<void>;
+}
+
+/** The files of a throwaway cluster. Naming them makes none, so there is nothing to leave before the keeper runs. */
+export function scratchOf({ dataDir, kubeconfig }: ClusterOptions): Scratch {
+  const directory = new DataDirectory(dataDir ?? join(tmpdir(), `pinnace-run-${randomBytes(8).toString('hex')}`));
+  return {
+    dataDir: directory.path,
+    async remove() {
+      if (directory.exists) {
+        await (await import('../commands/down.ts')).stopProcess(directory);
+        await (await import('../../node/user-namespace.ts')).removeTree(directory.path);
+      }
+      if (kubeconfig) await rm(kubeconfig, { force: true });
+    },
+  };
+}

@@ -1,0 +1,24 @@
+import { Argument, type Command } from 'commander';
+import type { scripts } from '../commands/completion.ts';
+import { examples } from '../connection-flags.ts';
+
+const completion = (): Promise<typeof import('../commands/completion.ts')> => import('../commands/completion.ts');
+
+export function addSetupCommands(program: Command): void {
+  program
+    .command('completion')
+    .description('print a script that makes your shell complete commands and flags')
+    .addArgument(new Argument('<shell>', 'which').choices(['bash', 'zsh', 'fish']))
+    .addHelpText(
+      'after',
+      examples(
+        'eval "$(pinnace completion bash)"   # in ~/.bashrc',
+        'eval "$(pinnace completion zsh)"    # in ~/.zshrc, after compinit',
+        'pinnace completion fish > ~/.config/fish/completions/pinnace.fish',
+      ),
+    )
+    .action(async (shell: keyof typeof scripts) => console.log((await completion()).scripts[shell]));
+  program.command('complete [word...]', { hidden: true }).action(async (words: string[]) => {
+    for (const word of await (await completion()).completionsOf(program, words)) console.log(word);
+  });
+}
