@@ -37,6 +37,8 @@ export interface Site {
   readonly clock: MovableClock;
   /** In place of the data directory's. */
   readonly credentials?: ClusterCredentials;
+  /** Set where other servers may share the store. */
+  readonly serverId?: string;
 }
 
 /** What the nodes of a cluster build on. */
@@ -107,12 +109,25 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
   const contextFor = (manager: string): ControllerContext =>
     createControllerContext(clientFor(manager), environment, context.informers);
   // One in each turn, so that the first clients are served in between.
-  const startControllers = async (): Promise<void> => {
-    for (const [controller, start] of Object.entries(controllerTable).filter(([each]) => selected.has(each))) {
+  const startEach = async (names: readonly string[], within: ControllerContext): Promise<void> => {
+    for (const controller of names) {
       await nextTurn();
-      if (!environment.signal.aborted)
-        start(controller === 'scheduler' ? contextFor('kube-scheduler') : context, credentials);
+      if (!within.signal.aborted) controllerTable[controller]?.(within, credentials);
     }
+  };
+  const startControllers = async (): Promise<void> => {
+    for (const manager of ['kube-controller-manager', 'kube-scheduler']) {
+      const names = Object.keys(controllerTable).filter(
+        (each) => selected.has(each) && (each === 'scheduler') === (manager === 'kube-scheduler'),
+      );
+      if (site.serverId === undefined) await startEach(names, contextFor(manager));
+      else if (names.length > 0) await whenElected(manager, (term) => startEach(names, term));
+    }
+  };
+  const whenElected = async (manager: string, start: (term: ControllerContext) => Promise<void>): Promise<void> => {
+    const { runWhenElected } = await import('./etcd/leadership.ts');
+    const server = `${site.serverId}_${listener.port}`;
+    await runWhenElected(environment, teardown, { name: manager, server, client: clientFor(manager), start });
   };
 
   const plane: ControlPlane = {

@@ -14,6 +14,7 @@ export interface RunRecord {
   readonly name: string;
   readonly port: number;
   readonly runtime: string;
+  readonly hasDatabase?: boolean;
 }
 
 export function defaultDataDirectory(name: string): string {
@@ -30,6 +31,10 @@ export class DataDirectory {
 
   get database(): string {
     return join(this.path, 'state.db');
+  }
+
+  get etcd(): string {
+    return join(this.path, 'etcd.json');
   }
 
   get credentials(): string {
@@ -98,7 +103,8 @@ export class DataDirectory {
     }
   }
 
-  noteRun(record: RunRecord): Promise<void> {
+  noteRun(run: RunRecord): Promise<void> {
+    const record: RunRecord = { ...run, hasDatabase: existsSync(this.database) };
     return writeFileAtomically(join(this.path, 'run.json'), JSON.stringify(record));
   }
 

@@ -34,8 +34,15 @@ export interface ClusterOptions {
   /** `all`, `none`, the names to run, or `-name` for those to leave out: a list, or one text with commas. */
   readonly controllers?: string | readonly string[];
   readonly disable?: readonly Addition[];
-  /** `sqlite` where there is a data directory, and otherwise `memory`. It may be a backend of your own. */
-  readonly store?: 'sqlite' | 'memory' | Backend;
+  /**
+   * If left out: the etcd that the data directory last used, else `sqlite`, and without a directory `memory`.
+   * Several servers may share `etcd://HOST:PORT,...`. It may be a backend of your own.
+   */
+  readonly store?: 'sqlite' | 'memory' | `etcd://${string}` | Backend;
+  /** PEM files: the CA of etcd's members, and the certificate and key that we show them. Any of them turns on TLS. */
+  readonly etcdCafile?: string;
+  readonly etcdCertfile?: string;
+  readonly etcdKeyfile?: string;
   /** Wraps the backend, as to watch or to fail the writes of one resource. */
   readonly wrapStore?: (backend: Backend) => Backend;
   /** Publishes the API through `ssh://USER@HOST[:PORT]`, or through a tunnel of your own. */
@@ -57,7 +64,8 @@ export function checkOptions({ name, port, runtime, nodes, disable, store }: Clu
   if (port !== undefined && !isBetween(port, 0, 65_535)) refuse('port', port, 'a number from 0 to 65535');
   if (nodes !== undefined && !isBetween(nodes, 1, 4096)) refuse('nodes', nodes, 'a number from 1 to 4096');
   if (typeof runtime === 'string' && !runtimes.includes(runtime)) refuse('runtime', runtime, runtimes.join(', '));
-  if (typeof store === 'string' && store !== 'sqlite' && store !== 'memory') refuse('store', store, 'sqlite or memory');
+  if (typeof store === 'string' && !/^(sqlite$|memory$|etcd:\/\/)/.test(store))
+    refuse('store', store, 'sqlite, memory or etcd://HOST:PORT,...');
   for (const addition of disable ?? [])
     if (!additions.includes(addition)) refuse('disable', addition, additions.join(', '));
 }

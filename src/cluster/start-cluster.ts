@@ -9,15 +9,14 @@ import { PinnaceError } from '../base/errors.ts';
 import { createLog, type Log } from '../base/log.ts';
 import { PendingWork } from '../base/pending-work.ts';
 import { removeTree } from '../node/user-namespace.ts';
-import type { Backend } from '../store/backend.ts';
 import { LocalBackend, noJournal } from '../store/local-backend.ts';
-import { SqliteJournal } from '../store/sqlite-journal.ts';
 import { Store } from '../store/store.ts';
 import type { Cluster } from './cluster.ts';
 import type { Insides } from './controls/insides.ts';
 import type { Snapshot } from './controls/snapshot.ts';
 import { DataDirectory } from './data-directory.ts';
 import { checkOptions, type ClusterOptions } from './options.ts';
+import { type ChosenStore, chooseStore } from './stores.ts';
 import { Teardown } from './teardown.ts';
 
 const keptErrors = 100;
@@ -59,13 +58,16 @@ export async function launch(
     const directory = new DataDirectory(options.dataDir ?? mkdtempSync(join(tmpdir(), 'pinnace-')));
     if (options.dataDir === undefined) teardown.add(() => removeTree(directory.path));
     teardown.add(directory.open());
-    const backend = snapshot
-      ? new LocalBackend({ ...noJournal, load: () => Promise.resolve(snapshot) })
-      : backendOf(options, directory);
+    const { backend, ...shared }: ChosenStore = snapshot
+      ? {
+          backend: new LocalBackend({ ...noJournal, load: () => Promise.resolve(snapshot) }),
+          credentials: snapshot.credentials,
+        }
+      : await chooseStore(options, directory, log);
     // The database opens in its own thread while this one loads the rest of the program.
     const store = Store.open(options.wrapStore?.(backend) ?? backend, log);
     const opened = store.catch(() => undefined);
-    teardown.add(async () => (await opened)?.close());
+    teardown.add(async () => ((await opened) ?? backend).close());
     const { assemble } = await import('./assemble.ts');
     const { tunnels, insides, ...parts } = await assemble({
       options,
@@ -74,7 +76,7 @@ export async function launch(
       store,
       teardown,
       clock,
-      credentials: snapshot?.credentials,
+      ...shared,
     });
 
     teardown.add(onAbort(options.signal, () => void stop(options.signal?.reason)));
@@ -115,12 +117,4 @@ function keepingErrors(log: Log, errors: Error[]): Log {
     log.error(message, details);
   };
   return { error, warn: at('warn'), info: at('info'), debug: at('debug') };
-}
-
-function backendOf(
-  { dataDir, store = dataDir === undefined ? 'memory' : 'sqlite' }: ClusterOptions,
-  directory: DataDirectory,
-): Backend {
-  if (typeof store !== 'string') return store;
-  return new LocalBackend(store === 'memory' ? noJournal : new SqliteJournal(directory.database));
 }

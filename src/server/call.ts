@@ -43,6 +43,8 @@ export interface Call {
   readonly manager: string;
   /** Its signal aborts when the caller has gone. It is made on first use, which most calls never pay for. */
   readonly lifetime: { readonly signal: AbortSignal };
+  /** What the write relies on in other objects, by the rule's name, where another server may change those. */
+  guards?: Map<string, () => boolean>;
   /** Sends a Warning header. */
   warn(text: string): void;
 }

@@ -11,6 +11,11 @@ export interface Write {
   readonly object: Frozen<KubeObject> | undefined;
   /** The revision that the key must have now, or 0 if it must be free. */
   readonly expected: number;
+  /**
+   * For a rule that spans objects. A backend that other processes share commits only if this holds with every earlier
+   * guarded write in the replica. False counts as a lost race. One process alone keeps such rules without it.
+   */
+  readonly guard?: () => boolean;
 }
 
 /** A write that is durable. */
@@ -24,7 +29,7 @@ export interface Commit {
 
 /** The memory that a backend keeps up to date. */
 export interface Replica {
-  /** Called once, first. History begins after `revision`. */
+  /** Called first, and again if commits were missed. History begins after `revision`. */
   load(revision: number, commits: Iterable<Commit>): void;
   /** In the order of revisions, each once. */
   apply(commit: Commit): void;

@@ -16,6 +16,8 @@ const byKey = (a: Entry, b: Entry): number => compareText(a.key, b.key);
 /** The objects of one resource, with their recent history. */
 export class Collection {
   readonly listeners = new Set<(change: StoreChange) => void>();
+  /** Those who must see every change, and so cannot go on after some were missed. */
+  readonly onGap = new Set<() => void>();
   /** Every change after this revision is in the history. */
   historyFrom: number;
   size = 0;
@@ -54,6 +56,12 @@ export class Collection {
     this.#history.delete(change);
     this.historyFrom = change.revision;
     if (this.#lastList && this.#lastList.revision < change.revision) this.#lastList = undefined;
+  }
+
+  forgetAll(revision: number): void {
+    this.#history.clear();
+    this.historyFrom = this.#changedAt = revision;
+    this.#lastList = undefined;
   }
 
   changesAfter(revision: number): StoreChange[] {

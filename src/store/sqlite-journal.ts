@@ -31,6 +31,7 @@ export class SqliteJournal implements Journal {
   async load(): Promise<{ revision: number; commits: Commit[] }> {
     const reply = await this.#ask({ is: 'load' });
     if ('error' in reply) {
+      this.#crash = reply;
       await this.#worker.terminate();
       throw new PinnaceError(
         `cannot read the database ${this.#path}: ${reply.error}. It was left as it is; restore a copy, or use another data directory.`,

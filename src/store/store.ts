@@ -3,6 +3,7 @@ import { getOrCreate } from '../base/collections.ts';
 import type { Log } from '../base/log.ts';
 import type { Backend, Commit, Write } from './backend.ts';
 import { Collection, type StoreChange } from './collection.ts';
+import { differencesBetween } from './differences.ts';
 import type { Entry } from './entry.ts';
 
 export interface HistoryLimits {
@@ -84,15 +85,22 @@ export class Store {
     return this.#backend.write(write);
   }
 
-  /** Tells of each change after `revision`, in order, and of the past ones before it returns. The result stops it. */
-  watch(collection: string, revision: number, listener: (change: StoreChange) => void): () => void {
+  /**
+   * Tells of each change after `revision`, in order, and of the past ones before it returns. The result stops it.
+   * If the store itself misses changes, it calls `onGap`, and then tells only what differs in the end.
+   */
+  watch(collection: string, revision: number, listener: (change: StoreChange) => void, onGap?: () => void): () => void {
     const watched = this.#reaching(collection, revision);
     const listen = (change: StoreChange): void => {
       if (change.revision > revision) listener(change);
     };
     watched.changesAfter(revision).forEach(listen);
     watched.listeners.add(listen);
-    return () => watched.listeners.delete(listen);
+    if (onGap) watched.onGap.add(onGap);
+    return () => {
+      watched.listeners.delete(listen);
+      if (onGap) watched.onGap.delete(onGap);
+    };
   }
 
   /** Waits for the writes that have begun. */
@@ -112,8 +120,14 @@ export class Store {
   }
 
   #load(revision: number, commits: Iterable<Commit>): void {
+    const differences = this.#revision > 0 ? differencesBetween(this.contents(), commits, revision) : undefined;
     this.#revision = this.#historyFrom = revision;
-    for (const { collection, key, entry } of commits) this.#collection(collection).set(key, entry);
+    for (const { collection, key, entry } of differences ?? commits) this.#collection(collection).set(key, entry);
+    this.#history.clear();
+    this.#historyBytes = 0;
+    for (const collection of this.#collections.values()) collection.forgetAll(revision);
+    for (const { onGap } of this.#collections.values()) for (const end of onGap) end();
+    for (const change of differences ?? []) this.#tell(this.#collection(change.collection), change);
   }
 
   #apply(commit: Commit): void {
@@ -123,12 +137,16 @@ export class Store {
     collection.record(change);
     this.#revision = revision;
     this.#remember(change);
+    this.#tell(collection, change);
+  }
+
+  #tell(collection: Collection, change: StoreChange): void {
     for (const listener of this.#listeners) listener(change);
     for (const listener of collection.listeners) {
       try {
         listener(change);
       } catch (error) {
-        this.#log.error('a watcher of the store failed', { collection: commit.collection, key, error });
+        this.#log.error('a watcher of the store failed', { collection: change.collection, key: change.key, error });
       }
     }
   }

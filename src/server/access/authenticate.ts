@@ -33,7 +33,9 @@ export function authenticate(server: Server, headers: IncomingHttpHeaders, peer:
     if (peer.certificate) throw unauthorized();
     return impersonate(server, anonymous, headers);
   }
-  return checkToken(server, token).then(({ user }) => {
+  // Another server may have just made, or deleted, what the token is bound to.
+  const verdict = server.store.barrier()?.then(() => checkToken(server, token)) ?? checkToken(server, token);
+  return verdict.then(({ user }) => {
     if (!user) throw unauthorized();
     return impersonate(server, user, headers);
   });

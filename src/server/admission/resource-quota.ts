@@ -43,14 +43,18 @@ export function resourceQuota(server: Server): AdmissionPlugin {
     );
     const raised = names.filter((name) => increase.has(name));
     if (raised.length === 0) return undefined;
-    const stored = server.store.list(collection, call.namespace).map((entry) => entry.object);
-    const underWay = [...reservations].filter((each) => each.quotaUid === quota.metadata.uid && !each.isStored());
-    const used = totalOf(raised, [
-      ...meter.usages(quota, resource, stored, now),
-      ...underWay.map((each) => each.increase),
-    ]);
-    const excess = excessOf(totalOf(raised, [increase]), used, quota.status.hard ?? {});
-    if (excess) throw refuse(`exceeded quota: ${quota.metadata.name}, ${excess}`);
+    const mustFitBeside = (underWay: readonly Reservation[]): true => {
+      const stored = server.store.list(collection, call.namespace).map((entry) => entry.object);
+      const used = totalOf(raised, [
+        ...meter.usages(quota, resource, stored, now),
+        ...underWay.map((each) => each.increase),
+      ]);
+      const excess = excessOf(totalOf(raised, [increase]), used, quota.status.hard ?? {});
+      if (excess) throw refuse(`exceeded quota: ${quota.metadata.name}, ${excess}`);
+      return true;
+    };
+    mustFitBeside([...reservations].filter((each) => each.quotaUid === quota.metadata.uid && !each.isStored()));
+    (call.guards ??= new Map()).set(`quota ${quota.metadata.name}`, () => mustFitBeside([]));
 
     const key = `${call.namespace}/${object.metadata.name}`;
     const before = server.store.get(collection, key);

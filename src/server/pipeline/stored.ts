@@ -34,7 +34,7 @@ export function getStored(call: Call): Entry {
 
 /** A compare-and-swap against `old`. Undefined means that another write came first. A dry run stores nothing. */
 export async function put(
-  { server, resource, dryRun }: Call,
+  { server, resource, dryRun, guards }: Call,
   object: KubeObject,
   old: Entry | undefined,
 ): Promise<Entry | undefined> {
@@ -46,7 +46,8 @@ export async function put(
     const isTaken = !old && server.store.get(collection, key);
     return isTaken ? undefined : oneInVersion(resource, new Entry(key, expected, stored as Shared));
   }
-  const commit = await server.store.write({ collection, key, object: stored, expected });
+  const guard = guards && ((): boolean => [...guards.values()].every((holds) => holds()));
+  const commit = await server.store.write({ collection, key, object: stored, expected, guard });
   return commit?.entry && oneInVersion(resource, commit.entry);
 }
 

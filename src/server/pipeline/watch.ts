@@ -1,4 +1,4 @@
-import { badRequest } from '../../api/errors.ts';
+import { apiError, badRequest } from '../../api/errors.ts';
 import type { Shared } from '../../api/kind.ts';
 import type { MaybePromise } from '../../base/collections.ts';
 import { stringifyJson } from '../../base/json.ts';
@@ -76,7 +76,12 @@ class Watch {
       );
     if (streamsList && bookmarks) this.#bookmark({ 'k8s.io/initial-events-end': 'true' });
     this.#cleanUps.push(
-      store.watch(resource.collection, revision, (change) => this.#onChange(change)),
+      store.watch(
+        resource.collection,
+        revision,
+        (change) => this.#onChange(change),
+        () => this.#end(apiError('Expired', `too old resource version: ${revision} (${store.revision})`)),
+      ),
       registry.onChange((withdrawn) => withdrawn.includes(resource) && this.#inOrder([], () => this.#end())),
     );
     if (bookmarks) {

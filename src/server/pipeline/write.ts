@@ -45,12 +45,20 @@ export async function createObject(call: Call, given: KubeObject): Promise<Entry
   }
   await strategy.prepareCreate?.(object, call);
 
-  const entry = await holdingReservations(call, object, undefined, async (afterwards) => {
-    object = await checked(call, renormalize(resource, object), undefined, afterwards);
-    if (object.metadata.resourceVersion && !call.dryRun)
-      throw new ApiError({ code: 500, message: 'resourceVersion should not be set on objects to be created' });
-    return put(call, object, undefined);
-  });
+  // Another server may take what was reserved. Then the object starts again without it.
+  const unreserved = strategy.reserve && !resource.custom ? clone(object) : undefined;
+  const store = (): Promise<Entry | undefined> =>
+    holdingReservations(call, object, undefined, async (afterwards) => {
+      object = await checked(call, renormalize(resource, object), undefined, afterwards);
+      if (object.metadata.resourceVersion && !call.dryRun)
+        throw new ApiError({ code: 500, message: 'resourceVersion should not be set on objects to be created' });
+      return put(call, object, undefined);
+    });
+  let entry = await store();
+  while (!entry && unreserved && call.guards && !findStored(call, metadata.name)) {
+    object = clone(unreserved);
+    entry = await store();
+  }
   if (entry) return entry;
   const taken = alreadyExists(resource, metadata.name ?? '');
   if (findStored(call, metadata.name)?.object.metadata.deletionTimestamp)

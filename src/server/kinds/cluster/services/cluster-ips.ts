@@ -5,6 +5,7 @@ import { ignoring, internalError } from '../../../../api/errors.ts';
 import { Service, type ServiceSpec } from '../../../../api/generated/core-v1.ts';
 import type { ObjectMeta } from '../../../../api/generated/meta-v1.ts';
 import { IPAddress, ServiceCIDR } from '../../../../api/generated/networking-v1.ts';
+import { keyOf } from '../../../../api/kind.ts';
 import { ipv4ToNumber, numberToIpv4 } from '../../../../base/ip.ts';
 import type { Frozen } from '../../../../base/json.ts';
 import type { Server } from '../../../server.ts';
@@ -14,6 +15,7 @@ import { candidatesOf, Pool, type Range } from './pool.ts';
 import type { Spec } from './traits.ts';
 
 const managedBy = 'ipaddress.kubernetes.io/managed-by';
+const apiService = 'default/kubernetes';
 const allocatorName = 'ipallocator.k8s.io';
 
 export const addressOf = (spec: Spec | undefined): string | undefined => canonicalIp(spec?.clusterIP ?? '');
@@ -56,8 +58,13 @@ async function record(server: Server, ip: string, { name = '', namespace }: Froz
   return Boolean(await server.client.create(address).catch(ignoring('AlreadyExists')));
 }
 
+export const isAddressInUse = (server: Server, ip: string): boolean => server.part(addressesInUse).has(ip);
+
 async function take(server: Server, ip: string, owner: Frozen<ObjectMeta>): Promise<boolean> {
-  return !server.part(addressesInUse).has(ip) && (await record(server, ip, owner));
+  const isTaken = !isAddressInUse(server, ip) && (await record(server, ip, owner));
+  // Servers that start together all make this Service, and one that was killed may have left its IPAddress.
+  const isApiService = ip === apiServiceIp && keyOf(owner) === apiService;
+  return isTaken || (isApiService && (!isAddressInUse(server, ip) || Boolean(server.objects.get(Service, apiService))));
 }
 
 async function takeAny(server: Server, owner: Frozen<ObjectMeta>): Promise<string> {
@@ -91,7 +98,7 @@ export async function assignAddress(
 
 export async function releaseAddress(server: Server, ip: string | undefined): Promise<void> {
   const address = ip && server.objects.get(IPAddress, ip);
-  if (!address || server.part(addressesInUse).has(ip)) return;
+  if (!address || isAddressInUse(server, ip)) return;
   // The Service's own write has its outcome by now, and the next start mends what is left over.
   await server.client
     .delete(address)

@@ -41,6 +41,11 @@ export class NodePortClaim {
     spec.healthCheckNodePort ??= this.#takeAny(spec);
   }
 
+  /** False once a Service from another server holds one of them too. */
+  isAlone(): boolean {
+    return this.#taken.every((port) => this.#pool.holdersOf(port) === 1);
+  }
+
   end(): void {
     if (!this.#dryRun) for (const port of this.#taken.splice(0)) this.#pool.release(port);
   }

@@ -28,6 +28,10 @@ export class Pool<T> {
     return this.#holders.has(value);
   }
 
+  holdersOf(value: T): number {
+    return this.#holders.get(value) ?? 0;
+  }
+
   hold(value: T): void {
     this.#holders.set(value, (this.#holders.get(value) ?? 0) + 1);
   }

@@ -4,7 +4,7 @@ import type { Complete, Shared } from '../../../../api/kind.ts';
 import { dns1035Label } from '../../../../api/names.ts';
 import type { Call } from '../../../call.ts';
 import { FieldPath } from '../../../validation/field-path.ts';
-import { addressOf, assignAddress, releaseAddress } from './cluster-ips.ts';
+import { addressOf, assignAddress, isAddressInUse, releaseAddress } from './cluster-ips.ts';
 import { chooseFamilies } from './families.ts';
 import { NodePortClaim } from './node-ports.ts';
 import { hasClusterIp } from './traits.ts';
@@ -13,8 +13,9 @@ import { hasClusterIp } from './traits.ts';
 export async function reserveForService(
   service: Complete<Service>,
   old: Shared<Service> | undefined,
-  { server, dryRun }: Call,
+  call: Call,
 ): Promise<(stored: boolean) => Promise<void>> {
+  const { server, dryRun } = call;
   const { spec } = service;
   const { name = '' } = service.metadata;
   const at = new FieldPath([]).child<ServiceSpec>('spec');
@@ -40,6 +41,10 @@ export async function reserveForService(
     }
     nodePorts.assign(spec, old?.spec, at);
     stopIfRefused();
+    (call.guards ??= new Map()).set(
+      'allocations',
+      () => nodePorts.isAlone() && !(taken && isAddressInUse(server, taken)),
+    );
     return end;
   } catch (error) {
     await end(false);

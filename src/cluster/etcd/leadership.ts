@@ -1,0 +1,53 @@
+import { once } from 'node:events';
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Environment } from '../../base/environment.ts';
+import { PendingWork } from '../../base/pending-work.ts';
+import type { Client } from '../../client/client.ts';
+import { type ControllerContext, createControllerContext } from '../../reconcile/context.ts';
+import { becomeLeader } from '../../reconcile/leader-election.ts';
+import type { Teardown } from '../teardown.ts';
+
+export interface Office {
+  /** Of its Lease in kube-system. */
+  readonly name: string;
+  /** The same after a restart, so that a leader that was killed need not wait for its own Lease to run out. */
+  readonly server: string;
+  readonly client: Client;
+  /** Starts what only the leader does. The context's signal aborts at the end of the term. */
+  readonly start: (term: ControllerContext) => Promise<void>;
+}
+
+const resigningMs = 3000;
+
+/** Resolves when this server leads, or knows that it must wait. It stands again after each lost term. */
+export function runWhenElected(environment: Environment, teardown: Teardown, office: Office): Promise<void> {
+  return new Promise((onOutcome, reject) => {
+    const serving = serveTerms(environment, office, onOutcome).then(onOutcome, reject);
+    // The Lease runs out by itself if etcd cannot be told.
+    teardown.add(() => Promise.race([serving, sleep(resigningMs, undefined, { ref: false })]));
+  });
+}
+
+async function serveTerms(
+  environment: Environment,
+  { name, server, client, start }: Office,
+  onOutcome: () => void,
+): Promise<void> {
+  const { log, signal } = environment;
+  const election = { name, namespace: 'kube-system', identity: `${hostname()}_${server}`, onWait: onOutcome };
+  while (!signal.aborted) {
+    const leadership = await becomeLeader({ client, log, signal }, election).catch(() => undefined);
+    if (!leadership) return;
+
+    log.info(`this server leads ${name}`);
+    const [{ lost }, pending] = [leadership, new PendingWork(environment.pending)];
+    // Each term has its own informers, so that nothing of it stays behind.
+    await start(createControllerContext(client, { ...environment, pending, signal: lost }));
+    onOutcome();
+    if (!lost.aborted) await once(lost, 'abort');
+    if (!signal.aborted) log.warn(`this server no longer leads ${name}`, { error: lost.reason });
+    await pending.settled();
+    await leadership.resign();
+  }
+}

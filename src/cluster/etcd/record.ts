@@ -1,0 +1,37 @@
+// What a data directory remembers of its etcd, so that later commands need no flags.
+import { randomUUID } from 'node:crypto';
+import { resolve } from 'node:path';
+import { PinnaceError } from '../../base/errors.ts';
+import { readJsonIfPresent, writeFileAtomically } from '../../base/files.ts';
+import type { EtcdAccess } from '../../store/etcd/address.ts';
+import type { DataDirectory } from '../data-directory.ts';
+import type { ClusterOptions } from '../options.ts';
+
+export type EtcdFlags = Pick<ClusterOptions, 'etcdCafile' | 'etcdCertfile' | 'etcdKeyfile'>;
+
+export interface EtcdRecord extends EtcdAccess {
+  readonly serverId: string;
+}
+
+export function readEtcdRecord({ etcd }: DataDirectory): Promise<EtcdRecord | undefined> {
+  return readJsonIfPresent<EtcdRecord>(etcd).catch((cause: unknown) => {
+    throw new PinnaceError(`cannot read ${etcd}. Remove it, and give --store etcd://HOST:PORT again.`, { cause });
+  });
+}
+
+export function writeEtcdRecord({ etcd }: DataDirectory, record: EtcdRecord): Promise<void> {
+  return writeFileAtomically(etcd, JSON.stringify(record), { flush: true });
+}
+
+/** The flags that are given win over the remembered ones, and an address that is given stands on its own. */
+export function etcdRecordOf(url: string | undefined, flags: EtcdFlags, known: EtcdRecord | undefined): EtcdRecord {
+  const kept = url ? undefined : known;
+  const absolute = (path: string | undefined): string | undefined => path && resolve(path);
+  return {
+    url: url ?? known?.url ?? '',
+    caFile: absolute(flags.etcdCafile) ?? kept?.caFile,
+    certFile: absolute(flags.etcdCertfile) ?? kept?.certFile,
+    keyFile: absolute(flags.etcdKeyfile) ?? kept?.keyFile,
+    serverId: known?.serverId ?? randomUUID(),
+  };
+}
