@@ -11,13 +11,19 @@ import { type Kubeconfig, kubeconfigPaths, readKubeconfigFile } from '../client/
 const sections = ['clusters', 'contexts', 'users'] as const;
 const lockAttempts = 100;
 
-export async function addToUserKubeconfig(ownPath: string): Promise<void> {
+export async function addToUserKubeconfig(ownPath: string, { select = true } = {}): Promise<void> {
   const own = await readKubeconfigFile(ownPath);
   const name = own['current-context'] ?? '';
   await edit((config) => {
     const others = without(config, name);
     const merged = sections.map((section) => [section, [...(others[section] ?? []), ...(own[section] ?? [])]]);
-    return { apiVersion: 'v1', kind: 'Config', ...others, ...Object.fromEntries(merged), 'current-context': name };
+    return {
+      apiVersion: 'v1',
+      kind: 'Config',
+      ...others,
+      ...Object.fromEntries(merged),
+      'current-context': select ? name : config['current-context'],
+    };
   });
 }
 

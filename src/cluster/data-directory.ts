@@ -37,6 +37,11 @@ export class DataDirectory {
     return join(this.path, 'etcd.json');
   }
 
+  /** Only where the host has joined another's cluster. */
+  get membership(): string {
+    return join(this.path, 'membership.json');
+  }
+
   get credentials(): string {
     return join(this.path, 'credentials.json');
   }

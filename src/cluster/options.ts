@@ -20,6 +20,14 @@ export interface ClusterOptions {
   readonly kubeconfig?: string;
   /** Without one it keeps the port of its last run, or takes a free one. */
   readonly port?: number;
+  /** An IPv4 address of this host, or `0.0.0.0`, at which other hosts reach the API, the nodes and their published ports. */
+  readonly listen?: string;
+  /** More names and addresses for the server's certificate, such as a load balancer's. */
+  readonly tlsSan?: readonly string[];
+  /** How long the certificates of servers, nodes and the administrator last, such as `720h`. A year if left out. */
+  readonly certificateLifetime?: string;
+  /** Called when the kubeconfig has been written anew, with a renewed certificate. */
+  readonly onRenewal?: (kubeconfigPath: string) => unknown;
   /** `simulated` if left out. It may be a driver of your own, which is made once for each node. */
   readonly runtime?: (typeof runtimes)[number] | DriverFactory;
   readonly nodes?: number;

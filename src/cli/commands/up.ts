@@ -21,11 +21,21 @@ export async function up({ detach, verbose, output, filename, ...flags }: UpFlag
   if (detach && !process.send) return (await import('../detach.ts')).runDetached(directory, manifest);
 
   const log = clusterLog(directory, verbose, { isDetached: detach });
-  const starting = startCluster({ ...flags, manifest, dataDir: directory.path, log, signal: stopSignal(log) });
+  const merge = async (path: string, select = false): Promise<void> => {
+    if (!flags.kubeconfig) await (await import('../user-kubeconfig.ts')).addToUserKubeconfig(path, { select });
+  };
+  const starting = startCluster({
+    ...flags,
+    manifest,
+    onRenewal: merge,
+    dataDir: directory.path,
+    log,
+    signal: stopSignal(log),
+  });
   const cluster = await showingProgress('Starting the cluster', starting);
   try {
     await takeOrders(cluster, directory);
-    if (!flags.kubeconfig) await (await import('../user-kubeconfig.ts')).addToUserKubeconfig(cluster.kubeconfigPath);
+    await merge(cluster.kubeconfigPath, true);
     const offer = flags.tunnel ? await (await import('./share.ts')).offer(directory) : undefined;
     const greeting = greetingOf(cluster, { ...flags, detach, output }, offer);
     if (detach) process.send?.(greeting, () => process.disconnect());

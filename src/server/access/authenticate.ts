@@ -1,10 +1,12 @@
 import { createHash, type X509Certificate } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { apiError } from '../../api/errors.ts';
+import { nodeUidIn } from '../../api/membership.ts';
 import type { MaybePromise } from '../../base/collections.ts';
 import type { User } from '../call.ts';
 import type { Server } from '../server.ts';
 import { impersonate } from './impersonate.ts';
+import { isStillMember } from './members.ts';
 import { checkToken } from './token-check.ts';
 import { anonymous, authenticatedGroup, credentialIdKey } from './users.ts';
 
@@ -26,8 +28,13 @@ const holders = (): WeakMap<Peer, Holder> => new WeakMap();
 /** Who sent a request over HTTP, after impersonation. Throws Unauthorized or Forbidden. */
 export function authenticate(server: Server, headers: IncomingHttpHeaders, peer: Peer): MaybePromise<User> {
   const certified = certifiedUser(server, peer);
-  if (certified) return impersonate(server, certified, headers);
   const unauthorized = (): Error => apiError('Unauthorized', 'Unauthorized');
+  if (certified && nodeUidIn(certified.groups)) {
+    return isStillMember(server, certified).then((isMember) =>
+      isMember ? impersonate(server, certified, headers) : Promise.reject(unauthorized()),
+    );
+  }
+  if (certified) return impersonate(server, certified, headers);
   const token = bearerToken(headers);
   if (!token) {
     if (peer.certificate) throw unauthorized();
