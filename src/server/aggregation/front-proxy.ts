@@ -1,5 +1,6 @@
 // How an aggregated API server knows that a request came through this server, and from whom.
 import type { OutgoingHttpHeaders } from 'node:http';
+import { ignoring } from '../../api/errors.ts';
 import type { APIServiceSpec } from '../../api/generated/apiregistration-v1.ts';
 import { ConfigMap } from '../../api/generated/core-v1.ts';
 import { issueKeyPair, type KeyPairPem, yearMs } from '../../base/certificates.ts';
@@ -52,6 +53,7 @@ export async function publishAuthentication({ client, objects, credentials }: Se
     'requestheader-username-headers': JSON.stringify([names.user]),
   };
   const stored = objects.get(ConfigMap, metadata);
-  if (!stored) await client.create(ConfigMap.of({ metadata, data }));
-  else if (!equal(stored.data, data)) await client.update({ ...stored, data });
+  // A server that starts at the same time writes the same.
+  if (!stored) await client.create(ConfigMap.of({ metadata, data })).catch(ignoring('AlreadyExists'));
+  else if (!equal(stored.data, data)) await client.update({ ...stored, data }).catch(ignoring('Conflict'));
 }
