@@ -69,14 +69,14 @@ function writeCertificates(folder: string) {
   };
 }
 
-/** `url` is for `--store`, and with `tls`, `files` holds what its client needs. */
-export async function startEtcd({ members: count = 1, tls = false, flags = [] as string[] } = {}) {
+/** `url` is for `--store`, and with `tls`, `files` holds what its client needs. Clients reach it at `host`. */
+export async function startEtcd({ members: count = 1, tls = false, host = '127.0.0.1', flags = [] as string[] } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'etcd-'));
   const { client: files, server } = tls ? writeCertificates(folder) : { client: {}, server: undefined };
   const ports = await freePorts(2 * count);
   const peers = ports.slice(count).map((port) => `http://127.0.0.1:${port}`);
   const members = peers.map((peer, index) => {
-    const address = `127.0.0.1:${ports[index]}`;
+    const address = `${host}:${ports[index]}`;
     const clientUrl = `${tls ? 'https' : 'http'}://${address}`;
     const settings = {
       name: `m${index}`,
