@@ -6,8 +6,10 @@ import { parseArgs } from 'node:util';
 import { getOrCreate } from '../../src/base/collections.ts';
 import type { Benchmark } from './benchmark.ts';
 import * as controlPlane from './control-plane.ts';
+import { large } from './large.ts';
 import { quantile } from './measure.ts';
 import { pods, simulated } from './nodes.ts';
+import { testKit } from './test-kit.ts';
 import { importTime, informer } from './toolkit.ts';
 
 const { start, idle, write, apply, watch, rollout, namespace } = controlPlane;
@@ -21,6 +23,8 @@ const benchmarks: Record<string, Benchmark> = {
   namespace,
   pods,
   simulated,
+  large,
+  'test-kit': testKit,
   import: importTime,
   'informer-pods': informer('Pod'),
   'informer-maps': informer('ConfigMap'),

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ApiError, badRequest, hasReason, notFound } from '../../api/errors.ts';
 import type { ListMeta, Status } from '../../api/generated/meta-v1.ts';
 import { keyOf, type Shared } from '../../api/kind.ts';
@@ -11,6 +12,9 @@ import { scaleReply } from './scale.ts';
 import { selectionOf } from './selection.ts';
 import { getStored, inVersion, oneInVersion } from './stored.ts';
 import { checkListOptions, requestedRevision } from './versions.ts';
+
+/** Other clients are served between the turns of a long list. */
+const entriesPerTurn = 2000;
 
 export async function get(request: Request, call: Call): Promise<Reply> {
   const { resource } = call;
@@ -102,10 +106,14 @@ export async function selectEntries(call: Call): Promise<Page> {
   const entries: Entry[] = [];
   let next = cursor ? firstFrom(snapshot, cursor.start) : 0;
   while (next < snapshot.length && entries.length < pageSize) {
-    const chunk = snapshot.slice(next, next + pageSize - entries.length);
+    const chunk = snapshot.slice(next, next + Math.min(pageSize - entries.length, entriesPerTurn));
     next += chunk.length;
-    for (const entry of await inVersion(resource, chunk))
-      if (!selection || selection(entry.object)) entries.push(entry);
+    for (const entry of await inVersion(resource, chunk)) {
+      // Reading it parses an entry that came from disk, which is better done here, in turns.
+      const { object } = entry;
+      if (!selection || selection(object)) entries.push(entry);
+    }
+    if (chunk.length === entriesPerTurn) await nextTurn();
   }
 
   const metadata: ListMeta = { resourceVersion: String(revision) };
