@@ -22,7 +22,8 @@ const withManyObjects = (command: string) => async (): Promise<Figures> => {
   await inParallel(64, count, (index) => first.http.must('POST', paths.maps, configMap(`map-${index}`)));
   await first.stop({ keep: true });
 
-  const { http, began, kubeconfigPath, stop } = await startClusterProcess(command, first.dir);
+  const second = await startClusterProcess(command, first.dir);
+  const { http, began, kubeconfigPath } = second;
   const other = new RawClient(kubeconfigPath);
   try {
     await other.must('GET', `${paths.maps}/map-0`);
@@ -36,7 +37,7 @@ const withManyObjects = (command: string) => async (): Promise<Figures> => {
     };
   } finally {
     other.close();
-    await stop();
+    await second.stop();
   }
 };
 
