@@ -14,6 +14,7 @@ export default defineConfig([
       testing: 'src/testing/index.ts',
       client: 'src/client/index.ts',
       fleet: 'src/fleet/index.ts',
+      machines: 'src/machines/index.ts',
       reconcile: 'src/reconcile/index.ts',
       release: 'src/release/index.ts',
     },

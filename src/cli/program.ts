@@ -8,6 +8,7 @@ import { addClusterCommands } from './usage/cluster.ts';
 import { addControlCommands } from './usage/controls.ts';
 import { addFleetCommands } from './usage/fleet.ts';
 import { addImageCommands } from './usage/image.ts';
+import { addMachineCommands } from './usage/machine.ts';
 import { addReleaseCommands } from './usage/release.ts';
 import { addSetupCommands } from './usage/setup.ts';
 import { addShareCommands } from './usage/share.ts';
@@ -33,6 +34,7 @@ export function createProgram(): Command {
   program.commandsGroup('Local clusters:');
   addClusterCommands(program);
   addImageCommands(program);
+  addMachineCommands(program);
   addShareCommands(program);
 
   program.commandsGroup('Tests:');

@@ -53,7 +53,6 @@ export interface ControlPlane extends Pick<Site, 'options' | 'environment' | 'di
 }
 
 const host = '127.0.0.1';
-const controllerTable: ControllerTable = { ...builtInControllers, scheduler: startScheduler };
 
 /** The part of a cluster that does not depend on how it is started and stopped. */
 type Assembled = Pick<
@@ -73,6 +72,13 @@ type Assembled = Pick<
 export async function assemble(site: Site): Promise<Assembled & { readonly insides: Insides }> {
   const { options, environment, directory, teardown } = site;
   const { name = 'default', controllers = 'all' } = options;
+  const hasMachines = options.runtime !== 'none' && !options.disable?.includes('machines');
+  const machines = hasMachines ? await import('./machines.ts') : undefined;
+  const controllerTable: ControllerTable = {
+    ...builtInControllers,
+    'machine-controller': (within) => machines?.startMachineControllers(api.server, within),
+    scheduler: startScheduler,
+  };
   const selected = selectControllers(
     typeof controllers === 'string' ? controllers.split(',') : controllers,
     Object.keys(controllerTable),
@@ -98,6 +104,7 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
       controlRoutes(() => insides),
       ...(options.runtime === 'none' || options.disable?.includes('metrics') ? [] : [metricsApi]),
       ...(options.disable?.includes('gateway') ? [] : [clusterGateways]),
+      ...(machines ? [machines.machinesApi] : []),
     ],
     hasControllers: selected.has('serviceaccount-controller'),
   });
@@ -142,6 +149,7 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
     connections,
   };
   const nodes = options.runtime === 'none' ? [] : await (await import('./nodes.ts')).startNodes(plane);
+  await machines?.startMachines(plane, nodes);
   const runtime = nodes[0]?.driver.info.name ?? 'none';
   const tunnels = new TunnelSlot(plane, credentials);
   if (options.tunnel !== undefined) await tunnels.open(options.tunnel);

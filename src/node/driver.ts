@@ -261,6 +261,8 @@ export interface ContainerUsage {
 export interface NodeNetwork {
   /** The node's address as pods see it. */
   readonly gatewayIp: string;
+  /** The words that run a program of this host in there. Absent if the namespace is on another. */
+  readonly launcher?: readonly string[];
   /** Runs an nftables script there, as one transaction. */
   applyRules(script: string): Promise<void>;
   /** For a network that can be made anew while the node runs: `listener` must then apply all rules again. */

@@ -14,9 +14,12 @@ import type { Server } from './server.ts';
 export const apiTargetPort = 6443;
 
 /** The default roles and the like. They are known to be valid, so they go straight to the store, in one commit. */
-export async function storeDefaultObjects({ store, registry, clock }: Server): Promise<void> {
+export async function storeDefaultObjects(
+  { store, registry, clock }: Server,
+  objects: readonly object[] = rows,
+): Promise<void> {
   const now = timestamp(clock.now());
-  const writes = (rows as unknown as (KubeObject & { status?: { conditions?: JsonObject[] } })[]).flatMap((row) => {
+  const writes = (objects as (KubeObject & { status?: { conditions?: JsonObject[] } })[]).flatMap((row) => {
     const [collection = '', key] = [registry.findKind(row)?.collection, keyOf(row.metadata)];
     if (store.get(collection, key)) return [];
     const managedFields = row.metadata.managedFields?.map((entry) => ({ ...entry, time: now }));
@@ -32,7 +35,7 @@ export async function storeDefaultObjects({ store, registry, clock }: Server): P
         collection,
         key,
         expected: 0,
-        object: { ...row, metadata, ...(conditions && { status: { conditions } }) },
+        object: { ...row, metadata, ...(conditions && { status: { ...row.status, conditions } }) },
       }),
     ];
   });

@@ -1,6 +1,5 @@
 // A QEMU guest with cgroup v2 and systemd. Its root is this machine's, shared read-only, so it has Node and runc.
-import { cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { buildInitramfs } from '../support/initramfs.ts';
 import { run } from '../support/programs.ts';
 
 const modules =
@@ -19,8 +18,8 @@ StandardError=tty
 TTYPath=/dev/ttyS0
 `;
 
-const init = (moduleFiles: string[]) => `#!/busybox sh
-for module in ${moduleFiles.join(' ')}; do /busybox insmod /$module; done
+const init = `#!/busybox sh
+/load-modules
 /busybox mkdir /host /own /root
 /busybox mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 host /host
 /busybox mount -t tmpfs tmpfs /own
@@ -34,27 +33,9 @@ exec /busybox switch_root /root /lib/systemd/systemd --unit=job.service
 
 /** Runs a bash script as a service in the guest, which has no network, and gives what the console showed. */
 export async function runInGuest(folder: string, script: string) {
-  const kernel = (await run('tools/guest-kernel', [])).trim();
-  const [version] = readdirSync(join(kernel, 'lib/modules'));
-  const plan = await run('modprobe', ['-d', kernel, '-S', version, '--show-depends', '--all', ...modules.split(' ')]);
-  const files = [...new Set(plan.match(/\S+\.ko\S*/g))];
-
-  const root = join(folder, 'initramfs');
-  mkdirSync(root);
-  for (const path of [...files, '/bin/busybox']) cpSync(path, join(root, basename(path)), { dereference: true });
-  const texts = { init: init(files.map((path) => basename(path))), unit, job: script };
-  for (const [name, text] of Object.entries(texts)) writeFileSync(join(root, name), text, { mode: 0o755 });
-  await run('sh', ['-c', 'find . | cpio --quiet -o -H newc >../initrd'], { cwd: root });
-
+  const { kernel, initramfs } = await buildInitramfs(folder, modules, { init, unit, job: script });
   const machine = '-M q35 -accel tcg -cpu max -m 2048 -nodefaults -display none -no-reboot -serial stdio';
   const share = 'local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap';
-  const boot = [
-    '-kernel',
-    join(kernel, 'vmlinuz'),
-    '-initrd',
-    join(folder, 'initrd'),
-    '-append',
-    'console=ttyS0 quiet panic=-1 mitigations=off',
-  ];
+  const boot = ['-kernel', kernel, '-initrd', initramfs, '-append', 'console=ttyS0 quiet panic=-1 mitigations=off'];
   return run('qemu-system-x86_64', [...machine.split(' '), '-virtfs', share, ...boot], { timeoutMs: 600_000 });
 }

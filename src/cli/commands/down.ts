@@ -4,6 +4,7 @@ import { PinnaceError } from '../../base/errors.ts';
 import { signalProcess } from '../../base/process.ts';
 import type { DataDirectory } from '../../cluster/data-directory.ts';
 import { holderOf } from '../../cluster/lock.ts';
+import { stopLeftoverMachines } from '../../machines/qemu/leftovers.ts';
 import { stopInEngines } from '../../node/drivers/docker/leftovers.ts';
 import { stopLeftovers } from '../../node/drivers/runc/leftovers.ts';
 import { giveOrder } from '../control.ts';
@@ -19,11 +20,14 @@ export async function down(flags: ClusterFlags): Promise<void> {
   );
 }
 
-/** Whether there was one to stop, or containers that a killed one had left. */
+/** Whether there was one to stop, or containers or machines that a killed one had left. */
 export async function stopProcess(directory: DataDirectory): Promise<boolean> {
   const holder = holderOf(directory.path);
-  const nodes = join(directory.path, 'nodes');
-  if (!holder) return (await Promise.all([stopLeftovers(nodes), stopInEngines(nodes)])).includes(true);
+  const [nodes, machines] = [join(directory.path, 'nodes'), join(directory.path, 'machines')];
+  if (!holder)
+    return (await Promise.all([stopLeftovers(nodes), stopInEngines(nodes), stopLeftoverMachines(machines)])).includes(
+      true,
+    );
   await giveOrder(directory, { is: 'stop' }, AbortSignal.timeout(answerMs)).catch((cause: unknown) => {
     // It is still starting, or is a program that called startCluster. On Windows any signal kills it outright.
     if (process.platform !== 'win32') return signalProcess(holder.pid, 'SIGTERM');

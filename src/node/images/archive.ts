@@ -10,6 +10,7 @@ import type { Image } from '../driver.ts';
 import { chunksOf, FileReader } from './byte-reader.ts';
 import { compressionOf, decompressed, magicLength } from './compression.ts';
 import { isDigest, verified, verify, type Chunks } from './digest.ts';
+import { storable } from './machine-artifact.ts';
 import { maxDocumentBytes, ownPlatform, parseDescriptors, parseDocument, resolveManifest } from './manifest.ts';
 import type { Descriptor } from './manifest.ts';
 import { fullName, parseReference } from './reference.ts';
@@ -23,7 +24,7 @@ export function importArchive(store: ImageStore, path: string, options: Transfer
   return readArchive(store, path, options, (source) => store.add(source, options));
 }
 
-/** Hands each image to `take`. The store only lends the room to unpack a compressed archive. */
+/** Hands each container image to `take`. The store gets those of machines, and lends the room to unpack an archive. */
 export async function readArchive(
   store: ImageStore,
   path: string,
@@ -34,7 +35,9 @@ export async function readArchive(
   try {
     const isSeekable = (await file.stat()).isFile();
     if (isSeekable && !compressionOf(await new FileReader(file).read(magicLength)))
-      return await takeImages(await Archive.index(file), take);
+      return await takeImages(await Archive.index(file), (source) =>
+        source.isOfMachine ? store.add(source, options) : take(source),
+      );
     return await store.withDraft(async (draft) => {
       const plain = join(draft, 'archive.tar');
       await pipeline(decompressed(file.createReadStream()), createWriteStream(plain), { signal: options.signal });
@@ -89,8 +92,10 @@ async function ociImages(archive: Archive): Promise<ImageSource[]> {
   const usable = entries.filter(({ platform }) => !platform || platform.architecture === architecture);
   return Promise.all(
     usable.map(async (entry) => {
-      const { config, layers } = await resolveManifest(await readBlob(entry), readBlob);
-      return { config: await readBlob(config), layers: layers.map(layerSource), names: namesOf(entry) };
+      const manifest = await resolveManifest(await readBlob(entry), readBlob);
+      const { config, layers } = manifest;
+      const source = { config: await readBlob(config), layers: layers.map(layerSource), names: namesOf(entry) };
+      return storable(manifest, source);
     }),
   );
 }

@@ -3,6 +3,7 @@ import { endianness } from 'node:os';
 import { PinnaceError } from '../../base/errors.ts';
 import { isList, isObject, type JsonObject } from '../../base/json.ts';
 import { isDigest } from './digest.ts';
+import type { MachineConfig } from './machine-artifact.ts';
 
 /** The size up to which registries must take a manifest. Configurations get the same. */
 export const maxDocumentBytes = 4 * 1024 * 1024;
@@ -44,6 +45,8 @@ export interface ImageConfig {
   readonly run: RunConfig;
   /** The digests of the uncompressed layers, lowest first. */
   readonly diffIds: readonly string[];
+  /** Set for the image of a virtual machine. */
+  readonly machine?: MachineConfig | undefined;
 }
 
 export function parseDocument(bytes: Uint8Array, what: string): unknown {
@@ -56,11 +59,11 @@ export function parseDocument(bytes: Uint8Array, what: string): unknown {
 
 export function parseImageConfig(bytes: Uint8Array): ImageConfig {
   const document = parseDocument(bytes, "the image's configuration");
-  const { rootfs, config } = isObject(document) ? document : ({} as JsonObject);
+  const { rootfs, config, machine } = isObject(document) ? document : ({} as JsonObject);
   const diffIds = isObject(rootfs) ? (rootfs.diff_ids ?? []) : undefined;
   if (!isList(diffIds) || !diffIds.every(isDigest))
     throw new PinnaceError('it is not a container image: its configuration lists no layers in rootfs.diff_ids');
-  return { run: isObject(config) ? config : {}, diffIds };
+  return { run: isObject(config) ? config : {}, diffIds, machine: machine as MachineConfig | undefined };
 }
 
 export function parseDescriptors(list: unknown, what: string): Descriptor[] {

@@ -1,5 +1,6 @@
 import { messageOf, PinnaceError } from '../../base/errors.ts';
 import type { Image } from '../driver.ts';
+import { storable } from './machine-artifact.ts';
 import { fullName, parseReference, type Reference } from './reference.ts';
 import { withRegistry, type RegistryClient, type RegistryOptions } from './registry/client.ts';
 import type { ImageStore, TransferOptions } from './store.ts';
@@ -39,11 +40,11 @@ async function download(
 ): Promise<Image> {
   const { digest, manifest } = await client.manifest();
   return store.add(
-    {
+    storable(manifest, {
       config: await client.smallBlob(manifest.config),
       layers: manifest.layers.map((layer) => ({ size: layer.size, open: (signal) => client.blob(layer, signal) })),
       names: [fullName({ ...reference, digest }), fullName(reference)],
-    },
+    }),
     options,
   );
 }

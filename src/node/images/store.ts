@@ -20,12 +20,16 @@ export interface LayerSource {
   /** As it is transferred, so perhaps compressed. */
   readonly size: number;
   open(signal: AbortSignal): Chunks;
+  /** For a layer that is no tar file: checks it against the digest, and writes it into the folder. */
+  readonly unpack?: (chunks: Chunks, digest: string, folder: string) => Promise<LayerFacts>;
 }
 
 export interface ImageSource {
   readonly config: Uint8Array;
   readonly layers: readonly LayerSource[];
   readonly names: readonly string[];
+  /** It boots a virtual machine, and is of no use to a container runtime. */
+  readonly isOfMachine?: boolean;
 }
 
 export interface LayerProgress {
@@ -204,16 +208,17 @@ export class ImageStore {
         yield chunk;
       }
     }
-    const unpacking = this.#unpack(layer, counted()).finally(() => this.#unpacking.delete(layer));
+    const unpacking = this.#unpack(layer, counted(), source).finally(() => this.#unpacking.delete(layer));
     this.#unpacking.set(layer, unpacking);
     await unpacking;
     onProgress?.({ layer, state: 'done', bytes: totalBytes, totalBytes });
   }
 
-  async #unpack(diffId: string, chunks: Chunks): Promise<void> {
+  async #unpack(diffId: string, chunks: Chunks, { unpack }: LayerSource): Promise<void> {
     const [{ unpackLayer }, { decompressed }] = await Promise.all([import('./layer.ts'), import('./compression.ts')]);
     await this.withDraft(async (draft) => {
-      const facts = await unpackLayer(verified(decompressed(chunks), diffId), draft);
+      const facts = await (unpack?.(chunks, diffId, draft) ??
+        unpackLayer(verified(decompressed(chunks), diffId), draft));
       await writeFile(join(draft, 'layer.json'), JSON.stringify(facts));
       await mkdir(this.path('layers'), { recursive: true, mode: 0o700 });
       await rename(draft, this.path('layers', hexOf(diffId))).catch((error: unknown) => {

@@ -15,6 +15,7 @@ import { SocketSource } from './socket-source.ts';
 /** The node's network namespace: a bridge for its pods, and a link to each other node. */
 export class BridgeNetwork implements NodeNetwork {
   readonly gatewayIp: string;
+  readonly launcher: readonly string[];
   readonly subnet: Subnet;
   readonly sockets: SocketSource;
   readonly #namespaces: NodeNamespaces;
@@ -29,7 +30,8 @@ export class BridgeNetwork implements NodeNetwork {
     this.#log = log;
     this.subnet = new Subnet(namespaces.record.podCidr);
     this.gatewayIp = this.subnet.gateway;
-    this.sockets = new SocketSource(namespaces.networkLauncher());
+    this.launcher = namespaces.networkLauncher();
+    this.sockets = new SocketSource(this.launcher);
   }
 
   /** Changes nothing in a network that an earlier run has set up. */

@@ -9,7 +9,7 @@ const mappedPrefix = Buffer.from('00000000000000000000ffff', 'hex');
 const ipProblem = 'must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)';
 const cidrProblem = 'must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)';
 
-function formatIp(bytes: Buffer): string {
+export function formatIp(bytes: Buffer): string {
   if (bytes.length === 4) return bytes.join('.');
   if (bytes.subarray(0, 12).equals(mappedPrefix)) return bytes.subarray(12).join('.');
   // A URL's host is written as RFC 5952 asks.

@@ -1,0 +1,31 @@
+import { join } from 'node:path';
+import { PinnaceError } from '../../base/errors.ts';
+import { packImage } from '../../machines/images/pack.ts';
+import { loadArchive } from '../../node/images/load.ts';
+import { ImageStore } from '../../node/images/store.ts';
+
+interface PackFlags {
+  readonly kernel?: string;
+  readonly initramfs?: string;
+  readonly commandLine?: string;
+  readonly disk?: string;
+  readonly outFile?: string;
+}
+
+export async function pack(name: string, { kernel, initramfs, commandLine, disk, outFile }: PackFlags): Promise<void> {
+  if (!kernel && !disk) throw new PinnaceError('an image needs something to boot: give --kernel, --disk or both.');
+  if (!kernel && (initramfs ?? commandLine) !== undefined)
+    throw new PinnaceError('--initramfs and --command-line need --kernel: a disk alone boots by its own loader.');
+  const usual = kernel ? `console=ttyS0${disk ? ' root=/dev/vda' : ''}` : '';
+  const options = { name, parts: { kernel, initramfs, rootfs: disk }, commandLine: commandLine ?? usual };
+  if (outFile) {
+    await packImage(outFile, options);
+    return console.log(`Wrote ${name} to ${outFile}`);
+  }
+  const store = new ImageStore();
+  await store.withDraft(async (folder) => {
+    await packImage(join(folder, 'image.tar'), options);
+    await loadArchive(store, join(folder, 'image.tar'));
+  });
+  console.log(`Loaded ${name}`);
+}

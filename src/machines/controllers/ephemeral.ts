@@ -1,0 +1,54 @@
+import type { Kind, KubeObject, Shared } from '../../api/kind.ts';
+import { controllerOf, controllerReference } from '../../api/owners.ts';
+import type { Frozen } from '../../base/json.ts';
+import { deleteExactly, unlessNamespaceClosed } from '../../controllers/writes.ts';
+import type { ControllerContext } from '../../reconcile/context.ts';
+import type { EventRecorder } from '../../reconcile/event-recorder.ts';
+import type { Template } from '../api/common.ts';
+
+export interface Ephemeral {
+  readonly name: string;
+  readonly template: Frozen<Template<object>>;
+  /** Goes over the template's spec. */
+  readonly claim?: object;
+}
+
+/** Makes the objects of one kind that an owner's templates ask for, and deletes those that it no longer lists. */
+export async function keepEphemerals(
+  { client, informers, events }: ControllerContext & { readonly events: EventRecorder },
+  owner: Shared,
+  kind: Kind<KubeObject>,
+  wanted: readonly Ephemeral[],
+): Promise<void> {
+  const { namespace, uid } = owner.metadata;
+  const objects = informers.of(kind);
+  const sourceLabel = `${owner.apiVersion.replace(/\/.*/, '')}/ephemeral-source-${owner.kind.toLowerCase()}-uid`;
+  for (const { name, template, claim } of wanted) {
+    const existing = objects.get({ namespace, name });
+    if (existing) {
+      if (controllerOf(existing)?.uid !== uid)
+        events.warning(
+          owner,
+          `${kind.kind}Conflict`,
+          `${kind.kind} "${name}" exists, and does not belong to this ${owner.kind}`,
+        );
+      continue;
+    }
+    const { labels, annotations } = template.metadata ?? {};
+    const metadata = {
+      namespace,
+      name,
+      labels: { ...labels, [sourceLabel]: uid },
+      annotations,
+      ownerReferences: [controllerReference(owner)],
+    };
+    await client
+      .create({ ...kind.of({ metadata }), spec: { ...template.spec, ...claim } })
+      .catch(unlessNamespaceClosed);
+  }
+  for (const object of objects.index('controller uid', (object) => [controllerOf(object)?.uid]).get(uid)) {
+    const { name, labels, deletionTimestamp } = object.metadata;
+    if (labels?.[sourceLabel] && !deletionTimestamp && !wanted.some((each) => each.name === name))
+      await deleteExactly(client, object);
+  }
+}

@@ -1,0 +1,52 @@
+import type { StructSchema } from '../../api/schema.ts';
+import type { ResourceRow, SubresourceRow } from '../../api/tables.ts';
+import type { Connector, Extension } from '../../server/extension.ts';
+import { resourceOf } from '../../server/registry.ts';
+import type { KindDefinition } from '../../server/strategy.ts';
+import { network, prefix, virtualIp } from './addresses.ts';
+import { machine } from './machine.ts';
+import { networkInterface } from './network-interface.ts';
+import { machineClass, machinePool, volumeClass, volumePool } from './pools-and-classes.ts';
+import { type MachineKindName, machineSchemas } from './schemas.ts';
+import { volume } from './volume.ts';
+
+const classes = [machineClass, volumeClass];
+const definitions = [
+  machine,
+  machinePool,
+  volume,
+  volumePool,
+  ...classes,
+  network,
+  networkInterface,
+  virtualIp,
+  prefix,
+];
+const verbs = ['create', 'delete', 'deletecollection', 'get', 'list', 'patch', 'update', 'watch'];
+const consoleRows: SubresourceRow[] = [
+  { name: 'exec', kind: 'MachineExecOptions', verbs: ['create', 'get'] },
+  { name: 'log', kind: 'Machine', verbs: ['get'] },
+];
+
+export const machineKinds = definitions.map(({ kind }) => kind);
+
+const toConsole: Connector = async (request, call) => (await import('./console.ts')).connectToPool(request, call);
+
+export const machinesApi: Extension = {
+  connectors: { 'machines/exec': toConsole, 'machines/log': toConsole },
+  start(server) {
+    const schemaOf = ({ kind }: KindDefinition): StructSchema =>
+      server.part(machineSchemas)[kind.kind as MachineKindName];
+    server.registry.serve(
+      'machines',
+      definitions.map((definition) => resourceOf(rowOf(definition), definition.strategy, () => schemaOf(definition))),
+    );
+  },
+};
+
+function rowOf(definition: KindDefinition): ResourceRow {
+  const { apiVersion, kind, plural = '', namespaced = false } = definition.kind;
+  const status = classes.includes(definition) ? [] : [{ name: 'status', kind, verbs: ['get', 'patch', 'update'] }];
+  const subresources = [...(definition === machine ? consoleRows : []), ...status];
+  return { apiVersion, kind, plural, singular: kind.toLowerCase(), namespaced, verbs, subresources };
+}

@@ -1,0 +1,144 @@
+// The networks of one pool. Every interface has a link of its own to this router, so two Networks may use the same
+// addresses, and a guest can send only from its own.
+import { clusterDnsIp } from '../../api/cluster-facts.ts';
+import { ipToBytes } from '../../base/ip.ts';
+import type { Nic } from '../pool/provider.ts';
+import { addressOf } from '../ranges.ts';
+import { answerArp, answerDhcp, dhcpServerPort } from './ipv4-host.ts';
+import { answerIpv6 } from './ipv6-host.ts';
+import {
+  countHop,
+  datagramFor,
+  ethernetHeaderBytes,
+  etherTypeOf,
+  etherTypes,
+  frameTo,
+  macBytes,
+  macOf,
+  type Packet,
+  parsePacket,
+  translate,
+} from './packets.ts';
+
+export type SendFrame = (frame: Buffer) => void;
+
+interface Range {
+  readonly start: Buffer;
+  readonly bits: number;
+}
+
+interface Port {
+  readonly nic: Nic;
+  readonly hostname: string;
+  readonly ipv4: Buffer | undefined;
+  readonly ipv6: Buffer | undefined;
+  readonly virtualIp: Buffer | undefined;
+  readonly ranges: readonly Range[];
+  send(etherType: number, content: Buffer): void;
+}
+
+function rangeOf(text: string): Range {
+  const start = ipToBytes(addressOf(text));
+  return { start, bits: Number(text.split('/')[1] ?? start.length * 8) };
+}
+
+function holds({ start, bits }: Range, address: Buffer): boolean {
+  const whole = bits >> 3;
+  if (start.length !== address.length || start.compare(address, 0, whole, 0, whole) !== 0) return false;
+  return ((start[whole] ?? 0) ^ (address[whole] ?? 0)) >> (8 - (bits & 7)) === 0;
+}
+
+export class Router {
+  /** Takes the packets that leave the networks, each with a virtual IP as its source. */
+  uplink: ((packet: Buffer) => void) | undefined;
+  /** By the handle of the interface. */
+  readonly #ports = new Map<string, Port>();
+
+  get hasVirtualIps(): boolean {
+    return [...this.#ports.values()].some(({ virtualIp }) => virtualIp);
+  }
+
+  /** Called again, it replaces what is known of the interface. */
+  connect(nic: Nic, hostname: string, send: SendFrame): void {
+    const [mac, ips] = [macBytes(macOf(nic.handle)), nic.ips.map(ipToBytes)];
+    const [ipv4, ipv6] = [4, 16].map((length) => ips.find((ip) => ip.length === length));
+    const virtualIp = nic.virtualIp ? ipToBytes(nic.virtualIp) : undefined;
+    this.#ports.set(nic.handle, {
+      nic,
+      hostname,
+      ipv4,
+      ipv6,
+      virtualIp: ipv4 && virtualIp?.length === 4 ? virtualIp : undefined,
+      ranges: [...nic.ips, ...nic.prefixes].map(rangeOf),
+      send: (etherType, content) => send(frameTo(mac, etherType, content)),
+    });
+  }
+
+  disconnect(handle: string): void {
+    this.#ports.delete(handle);
+  }
+
+  fromGuest(handle: string, frame: Buffer): void {
+    const port = this.#ports.get(handle);
+    if (!port || frame.length < ethernetHeaderBytes) return;
+    const [etherType, content] = [frame.readUInt16BE(12), frame.subarray(ethernetHeaderBytes)];
+    const isOwn = (address: Buffer): boolean => port.ranges.some((range) => holds(range, address));
+    if (etherType === etherTypes.arp) {
+      const reply = answerArp(content, isOwn);
+      if (reply) port.send(etherType, reply);
+      return;
+    }
+    const packet = parsePacket(content);
+    if (!packet || etherTypeOf(packet) !== etherType) return;
+    const answers = answersTo(packet, port, isOwn);
+    if (answers) answers.forEach((answer) => port.send(etherType, answer));
+    else if (isOwn(packet.source) && countHop(packet)) this.#route(packet, port);
+  }
+
+  fromUplink(bytes: Buffer): void {
+    const packet = parsePacket(bytes);
+    if (packet) this.#toVirtualIp(packet);
+  }
+
+  #route(packet: Packet, { nic, ipv4, virtualIp }: Port): void {
+    const target = this.#find(packet.destination, [nic.network]) ?? this.#find(packet.destination, nic.peers);
+    if (target) return target.send(etherTypeOf(packet), packet.bytes);
+    if (!virtualIp || !ipv4?.equals(packet.source)) return;
+    translate(packet, 'source', virtualIp);
+    if (!this.#toVirtualIp(packet)) this.uplink?.(packet.bytes);
+  }
+
+  /** The longest prefix wins. */
+  #find(address: Buffer, networks: readonly string[]): Port | undefined {
+    let best: { port: Port; bits: number } | undefined;
+    for (const port of this.#ports.values()) {
+      for (const range of networks.includes(port.nic.network) ? port.ranges : [])
+        if (range.bits > (best?.bits ?? -1) && holds(range, address)) best = { port, bits: range.bits };
+    }
+    return best?.port;
+  }
+
+  #toVirtualIp(packet: Packet): boolean {
+    for (const port of this.#ports.values()) {
+      if (!port.ipv4 || !port.virtualIp?.equals(packet.destination)) continue;
+      translate(packet, 'destination', port.ipv4);
+      port.send(etherTypes.ipv4, packet.bytes);
+      return true;
+    }
+    return false;
+  }
+}
+
+/** Nothing for a packet that is to be passed on. */
+function answersTo(
+  packet: Packet,
+  { ipv4, ipv6, hostname, virtualIp }: Port,
+  isOwn: (address: Buffer) => boolean,
+): Buffer[] | undefined {
+  if (etherTypeOf(packet) === etherTypes.ipv6) return ipv6 && answerIpv6(packet, ipv6, isOwn);
+  const message = datagramFor(dhcpServerPort, packet);
+  // Only with a virtual IP can a guest reach the cluster's name server.
+  const nameServer = message && virtualIp && ipToBytes(clusterDnsIp);
+  const reply = message && ipv4 && answerDhcp(message, { address: ipv4, hostname, nameServer });
+  return reply && [reply];
+}

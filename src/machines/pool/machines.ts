@@ -1,0 +1,122 @@
+// Runs the Machines that are assigned to the pool.
+import type { ObjectName, Shared } from '../../api/kind.ts';
+import { Controller } from '../../reconcile/controller.ts';
+import type { Outcome } from '../../reconcile/work-queue.ts';
+import { type Attachment, Machine, MachineClass, type MachineState } from '../api/compute.ts';
+import { Network, NetworkInterface } from '../api/networking.ts';
+import { Volume, VolumeClass } from '../api/storage.ts';
+import { interfaceUses, usersOf, volumeUses } from '../references.ts';
+import { changeStatus, setFinalizer, updateAttachments } from '../status.ts';
+import type { PoolContext } from './agent.ts';
+import type { Device, MachineReport } from './provider.ts';
+import { graceOf, wantedMachine } from './wanted.ts';
+
+const finalizer = 'machinepoollet.api.onmetal.de/machine';
+/** A worker waits while an image is pulled or a guest shuts down. */
+const workers = 64;
+const stateEvents: Partial<Record<MachineState, [reason: string, message: string]>> = {
+  Running: ['Started', 'The machine is running'],
+  Shutdown: ['Shutdown', 'The machine is shut down'],
+};
+
+function pluggedState(state: MachineState, devices: readonly Device[]): (name: string) => Partial<Attachment> {
+  return (name) => {
+    const handle = devices.find((device) => device.name === name)?.handle;
+    if (handle) return { handle, state: 'Attached' };
+    return { handle, state: state === 'Running' || state === 'Pending' ? 'Pending' : 'Detached' };
+  };
+}
+
+/** The result looks again at the machine with this id, or at all. */
+export function runMachines(pool: PoolContext): (id?: string) => void {
+  const { client, clock, informers, events, backend, attempts, secrets } = pool;
+  const machines = informers.of(Machine);
+  const isOurs = ({ spec }: Shared<Machine>): boolean => spec.machinePoolRef?.name === pool.name;
+  const ours = (): Shared<Machine>['metadata'][] =>
+    machines
+      .list()
+      .filter(isOurs)
+      .map(({ metadata }) => metadata);
+  /** Off and On may follow each other so closely that no reconcile sees the first. */
+  const switchedOff = new Set<string>();
+
+  async function report(seen: Shared<Machine>, { state, disks, nics }: MachineReport): Promise<void> {
+    const machine = machines.get(seen.metadata);
+    if (machine?.metadata.uid !== seen.metadata.uid) return;
+    const { metadata, spec, status } = machine;
+    await changeStatus(client, machine, {
+      machineID: state === 'Pending' ? status?.machineID : `${backend.name}://${metadata.uid}`,
+      machinePoolObservedGeneration: seen.metadata.generation,
+      state,
+      volumes: updateAttachments(spec.volumes, status?.volumes, clock.now(), pluggedState(state, disks)),
+      networkInterfaces: updateAttachments(
+        spec.networkInterfaces,
+        status?.networkInterfaces,
+        clock.now(),
+        pluggedState(state, nics),
+      ),
+    });
+    if (state !== status?.state && stateEvents[state]) events.normal(machine, ...stateEvents[state]);
+  }
+
+  function run(machine: Shared<Machine>): Promise<Outcome> {
+    const { metadata, spec } = machine;
+    return attempts.make(machine, async (signal) => {
+      if (backend.obstacle) return [{ reason: 'ProviderMissing', message: backend.obstacle }];
+      await secrets.follow(machine, [spec.ignitionRef?.name, spec.imagePullSecret?.name], () =>
+        lookAgain(metadata.uid),
+      );
+      const provider = await pool.provider();
+      if (signal.aborted) return [];
+      const { wanted, problems } = wantedMachine(machine, pool.name, pool.find);
+      const result = await provider.sync({ ...wanted, wasOff: switchedOff.delete(metadata.uid) }, signal);
+      if (!signal.aborted) await report(machine, result);
+      return [...problems, ...result.problems];
+    });
+  }
+
+  async function reconcile(name: ObjectName): Promise<Outcome> {
+    const machine = machines.get(name);
+    if (!machine || !isOurs(machine)) return undefined;
+    if (!machine.metadata.deletionTimestamp)
+      return (await setFinalizer(client, machine, finalizer, true)) ? undefined : run(machine);
+    await (await pool.provider()).remove(machine.metadata.uid, graceOf(machine));
+    await setFinalizer(client, machine, finalizer, false);
+    return undefined;
+  }
+
+  /** A Machine can go without the agent's leave: by losing its finalizer, or with a store that was in memory. */
+  async function removeOrphans(): Promise<void> {
+    const provider = await pool.provider();
+    const known = new Set(ours().map(({ uid }) => uid));
+    await Promise.all(
+      provider
+        .list()
+        .filter((id) => !known.has(id))
+        .map((id) => provider.remove(id, 0)),
+    );
+  }
+
+  function lookAgain(id?: string): void {
+    for (const { namespace, name, uid } of ours()) if ((id ?? uid) === uid) queue.add({ namespace, name });
+  }
+
+  machines.onChange(({ type, object, old }) => {
+    if (type === 'deleted') switchedOff.delete(object.metadata.uid);
+    else if (old?.spec.power === 'Off') switchedOff.add(object.metadata.uid);
+  });
+  const orphans = new Controller(pool, { name: 'orphaned machines', reconcile: removeOrphans }).watches(
+    Machine,
+    () => [{ name: pool.name }],
+    ({ type, object }) => type === 'deleted' && isOurs(object),
+  );
+  if (backend.hasLeftovers) orphans.queue.add({ name: pool.name });
+  const { queue } = new Controller(pool, { name: 'machines', reconcile, workers })
+    .for(Machine)
+    .watches(MachineClass, ours)
+    .watches(VolumeClass, ours)
+    .watches(Network, ours)
+    .watches(Volume, usersOf(machines, Volume.kind, volumeUses))
+    .watches(NetworkInterface, usersOf(machines, NetworkInterface.kind, interfaceUses));
+  return lookAgain;
+}

@@ -1,0 +1,42 @@
+import { type Duplex, PassThrough, Readable } from 'node:stream';
+import type { Backend, Provider } from './provider.ts';
+
+const banner = 'This machine is simulated, and nothing runs in it.\r\n';
+
+/** Machines go through their states at once. It fetches no image, and takes any name for one. */
+export const simulatedBackend: Backend = {
+  name: 'simulated',
+  capacity: { cpu: '4096', memory: '16Ti' },
+  start: async () => simulatedProvider(),
+};
+
+function simulatedProvider(): Provider {
+  /** The open consoles of each machine that runs. */
+  const running = new Map<string, Set<Duplex>>();
+  function stop(id: string): void {
+    running.get(id)?.forEach((line) => line.destroy());
+    running.delete(id);
+  }
+
+  return {
+    list: () => [...running.keys()],
+    isRunning: (id) => running.has(id),
+    async sync({ id, isOn, boot, disks, nics }) {
+      if (!isOn) stop(id);
+      else if (boot && !running.has(id)) running.set(id, new Set());
+      if (running.has(id)) return { state: 'Running', disks, nics, problems: [] };
+      return { state: isOn ? 'Pending' : 'Shutdown', disks: [], nics: [], problems: [] };
+    },
+    remove: async (id) => stop(id),
+    createVolume: async () => {},
+    removeVolume: async () => {},
+    async console(id) {
+      const echo = new PassThrough();
+      running.get(id)?.add(echo.once('close', () => running.get(id)?.delete(echo)));
+      echo.write(banner);
+      return echo;
+    },
+    log: async () => Readable.from([Buffer.from(banner)]),
+    close: async () => [...running.keys()].forEach(stop),
+  };
+}

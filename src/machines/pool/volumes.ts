@@ -1,0 +1,64 @@
+// Makes and removes the Volumes that are assigned to the pool.
+import type { ObjectName, Shared } from '../../api/kind.ts';
+import { unitsOf } from '../../api/quantity.ts';
+import { timestamp } from '../../api/time.ts';
+import { messageOf } from '../../base/errors.ts';
+import { Controller } from '../../reconcile/controller.ts';
+import type { Outcome } from '../../reconcile/work-queue.ts';
+import { Volume } from '../api/storage.ts';
+import { changeStatus, setFinalizer } from '../status.ts';
+import type { PoolContext } from './agent.ts';
+import type { Problem } from './provider.ts';
+import { imageRequestOf, isProblem } from './wanted.ts';
+
+const finalizer = 'volumepoollet.api.onmetal.de/volume';
+
+/** The result looks again at the volumes that wait, unless it is given a machine's id. */
+export function runVolumes(pool: PoolContext): (id?: string) => void {
+  const { client, clock, informers, backend, attempts, secrets } = pool;
+  const volumes = informers.of(Volume);
+
+  async function create(volume: Shared<Volume>, signal: AbortSignal): Promise<Problem[]> {
+    const { metadata, spec } = volume;
+    if (backend.obstacle) return [{ reason: 'ProviderMissing', message: backend.obstacle }];
+    if (spec.encryption) {
+      await changeStatus(client, volume, { state: 'Error', lastStateTransitionTime: timestamp(clock.now()) });
+      return [{ reason: 'EncryptionNotSupported', message: 'this pool does not encrypt: leave out spec.encryption' }];
+    }
+    await secrets.follow(volume, [spec.imagePullSecretRef?.name], () => queue.add(metadata));
+    const image = imageRequestOf(volume, spec.image, spec.imagePullSecretRef, pool.find);
+    if (isProblem(image)) return [image];
+    try {
+      const provider = await pool.provider();
+      await provider.createVolume({ id: metadata.uid, sizeBytes: unitsOf(spec.resources?.storage), image }, signal);
+    } catch (error) {
+      return [{ reason: 'FailedCreate', message: messageOf(error), isPassing: true }];
+    }
+    const access = { driver: backend.name, handle: metadata.uid };
+    await changeStatus(client, volume, { state: 'Available', lastStateTransitionTime: timestamp(clock.now()), access });
+    secrets.release(volume);
+    return [];
+  }
+
+  async function reconcile(name: ObjectName): Promise<Outcome> {
+    const volume = volumes.get(name);
+    if (volume?.spec.volumePoolRef?.name !== pool.name) return undefined;
+    if (volume.metadata.deletionTimestamp) {
+      await (await pool.provider()).removeVolume(volume.metadata.uid);
+      await setFinalizer(client, volume, finalizer, false);
+      return undefined;
+    }
+    if ((await setFinalizer(client, volume, finalizer, true)) || volume.status?.state !== 'Pending') return undefined;
+    return attempts.make(volume, (signal) => create(volume, signal));
+  }
+
+  // A Volume also goes when someone takes its finalizer away.
+  volumes.onChange(async ({ type, object: { metadata, spec } }) => {
+    if (type === 'deleted' && spec.volumePoolRef?.name === pool.name)
+      await (await pool.provider()).removeVolume(metadata.uid);
+  });
+  const { queue } = new Controller(pool, { name: 'volumes', reconcile, workers: 16 }).for(Volume);
+  return (id) => {
+    if (!id) for (const { metadata } of volumes.list()) queue.add(metadata);
+  };
+}

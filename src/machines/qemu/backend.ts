@@ -1,0 +1,45 @@
+import { readdirSync } from 'node:fs';
+import { availableParallelism, totalmem } from 'node:os';
+import { join } from 'node:path';
+import { formatQuantity, quantityOf } from '../../api/quantity.ts';
+import { findProgram } from '../../base/process.ts';
+import type { NodeNetwork } from '../../node/driver.ts';
+import type { Backend } from '../pool/provider.ts';
+
+export const qemuProgram = 'qemu-system-x86_64';
+/** A virtual CPU is a thread, and most of them wait. Memory is never promised twice. */
+const cpusPerCore = 8;
+
+export function guestsFolder(directory: string): string {
+  return join(directory, 'guests');
+}
+
+export function guestsIn(directory: string): string[] {
+  try {
+    return readdirSync(guestsFolder(directory));
+  } catch {
+    return [];
+  }
+}
+
+/** It starts no process. `networks` are those of the host's nodes, whose pods reach virtual IPs. */
+export function qemuBackend(directory: string, networks: readonly NodeNetwork[]): Backend {
+  const memoryBytes = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  return {
+    name: 'qemu',
+    capacity: {
+      cpu: String(cpusPerCore * availableParallelism()),
+      memory: formatQuantity(quantityOf(`${Math.floor(memoryBytes / 2 ** 20)}Mi`)),
+    },
+    obstacle: whyQemuCannotRun(),
+    hasLeftovers: guestsIn(directory).length > 0,
+    start: async (setup) => (await import('./provider.ts')).startQemuProvider({ ...setup, directory, networks }),
+  };
+}
+
+function whyQemuCannotRun(): string | undefined {
+  if (process.platform === 'win32') return 'machines need Linux or macOS. Run Pinnace in WSL.';
+  if (findProgram(qemuProgram)) return undefined;
+  const remedy = process.platform === 'darwin' ? 'brew install qemu' : 'apt install qemu-system-x86 ovmf';
+  return `"${qemuProgram}" is not on PATH. Install QEMU (${remedy}), and start the cluster again.`;
+}

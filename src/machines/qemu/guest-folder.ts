@@ -1,0 +1,102 @@
+// All that is a machine's own on disk.
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { PinnaceError } from '../../base/errors.ts';
+import { listFolder, readJsonIfPresent, writeFileAtomically } from '../../base/files.ts';
+import type { Daemon } from '../../node/drivers/runc/daemon.ts';
+import { digestOf } from '../../node/images/digest.ts';
+import type { BootImage } from '../images/boot-image.ts';
+import type { Boot, Disk } from '../pool/provider.ts';
+import { guestFiles } from './command-line.ts';
+import { growRawDisk } from './disk-files.ts';
+import { findFirmware, withVariables } from './efi.ts';
+import type { Plug } from './plugs.ts';
+import { type DiskFile, writeOverlay } from './qcow2.ts';
+
+const format = 1;
+
+export interface GuestRecord {
+  /** The root disk builds on this image, so the machine keeps it, wherever its name moves. */
+  readonly imageId?: string;
+  /** Of what the EFI store was made from. */
+  readonly efiDigest?: string;
+  /** Written before QEMU starts. The folder's path is short enough for a socket's. */
+  readonly sockets?: string;
+  readonly daemon?: Daemon;
+  /** Each is noted before it is plugged in, and forgotten after it is out. */
+  readonly plugs?: readonly Plug[];
+  /** How it came to stop, when nobody asked it to. */
+  readonly ending?: 'Shutdown' | 'Terminated';
+}
+
+export class GuestFolder {
+  readonly path: string;
+  #record: GuestRecord = {};
+
+  constructor(path: string) {
+    this.path = path;
+  }
+
+  get record(): GuestRecord {
+    return this.#record;
+  }
+
+  file(name: keyof typeof guestFiles): string {
+    return join(this.path, guestFiles[name]);
+  }
+
+  async load(): Promise<void> {
+    const stored = await readJsonIfPresent<GuestRecord & { format: number }>(this.file('record'));
+    if (stored && stored.format > format)
+      throw new PinnaceError(
+        `${this.file('record')} has format ${stored.format}, and this Pinnace reads up to ${format}. Use a newer Pinnace.`,
+      );
+    this.#record = stored ?? {};
+  }
+
+  async note(changes: GuestRecord): Promise<void> {
+    this.#record = { ...this.#record, ...changes };
+    await writeFileAtomically(this.file('record'), JSON.stringify({ ...this.#record, format }), { flush: true });
+  }
+
+  /** Writes what QEMU reads at its start. Gives the path of the firmware, if that is EFI. */
+  async prepare(boot: Boot, image: BootImage | undefined): Promise<string | undefined> {
+    await mkdir(this.path, { recursive: true, mode: 0o700 });
+    if (image && !this.#record.imageId) {
+      if (image.rootDisk) await writeOverlay(this.file('root'), image.rootDisk.sizeBytes);
+      await this.note({ imageId: image.id });
+    }
+    await (boot.ignition
+      ? writeFileAtomically(this.file('ignition'), boot.ignition)
+      : rm(this.file('ignition'), { force: true }));
+    if (!boot.usesEfi && (image?.parts.kernel || !image?.parts.uki)) return undefined;
+
+    // What the guest has stored lasts until the Machine's own variables change.
+    const firmware = findFirmware();
+    const efiDigest = digestOf(JSON.stringify([firmware, boot.efiVariables]));
+    if (efiDigest !== this.#record.efiDigest || !existsSync(this.file('efiVariables'))) {
+      await writeFileAtomically(
+        this.file('efiVariables'),
+        withVariables(await readFile(firmware.variables), boot.efiVariables),
+      );
+      await this.note({ efiDigest });
+    }
+    return firmware.code;
+  }
+
+  async emptyDisk({ name, sizeBytes }: Disk): Promise<DiskFile> {
+    const path = join(this.file('emptyDisks'), name);
+    await growRawDisk(path, sizeBytes);
+    return { path, format: 'raw' };
+  }
+
+  /** Those that are wanted or still plugged in stay. */
+  async removeEmptyDisks(wanted: readonly Disk[]): Promise<void> {
+    const kept = [...wanted, ...(this.#record.plugs ?? []).filter(({ kind }) => kind === 'blockdev')].map(
+      ({ handle }) => handle,
+    );
+    for (const name of await listFolder(this.file('emptyDisks')))
+      if (!kept.includes(name)) await rm(join(this.file('emptyDisks'), name));
+  }
+}

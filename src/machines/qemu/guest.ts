@@ -1,0 +1,162 @@
+// One machine, through all its runs.
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { compareText } from '../../base/collections.ts';
+import { messageOf, PinnaceError } from '../../base/errors.ts';
+import { endDaemon } from '../../node/drivers/runc/daemon.ts';
+import type { ImageStore } from '../../node/images/store.ts';
+import type { MachineState } from '../api/compute.ts';
+import { type BootImage, useBootImage } from '../images/boot-image.ts';
+import type { Router } from '../network/router.ts';
+import type { Boot, Disk, MachineReport, Nic, Problem, WantedMachine } from '../pool/provider.ts';
+import { chooseAccelerator } from './command-line.ts';
+import { Devices } from './devices.ts';
+import type { VolumeFiles } from './disk-files.ts';
+import { GuestFolder } from './guest-folder.ts';
+import { diskPlug, nicPlug, type Plug } from './plugs.ts';
+import { QemuProcess } from './process.ts';
+
+export interface Host {
+  readonly images: ImageStore;
+  readonly volumes: VolumeFiles;
+  readonly router: Router;
+}
+
+const crash: Problem = {
+  reason: 'Terminated',
+  message: 'QEMU has ended unexpectedly. Power the machine off and on to start it again.',
+};
+
+export class Guest {
+  readonly folder: GuestFolder;
+  readonly #host: Host;
+  readonly #onChange: () => void;
+  #run: { readonly qemu: QemuProcess; readonly devices: Devices } | undefined;
+  #lastTurn: Promise<unknown> = Promise.resolve();
+
+  constructor(path: string, host: Host, onChange: () => void) {
+    this.folder = new GuestFolder(path);
+    this.#host = host;
+    this.#onChange = onChange;
+  }
+
+  get qemu(): QemuProcess | undefined {
+    return this.#run?.qemu.state === 'Running' ? this.#run.qemu : undefined;
+  }
+
+  /** Takes over what an earlier process left. A machine whose QEMU has gone, as with the host, will start again. */
+  async adopt(): Promise<void> {
+    const { sockets } = this.folder.record;
+    if (sockets)
+      await QemuProcess.adopt(this.folder.path, sockets, this.#onChange).then(
+        (qemu) => this.#hold(qemu),
+        () => this.#stop(),
+      );
+  }
+
+  sync(wanted: WantedMachine, signal: AbortSignal): Promise<MachineReport> {
+    return this.#inTurn(async () => {
+      const problems = signal.aborted ? [] : await this.#converge(wanted, signal);
+      const { plugs = [], ending } = this.folder.record;
+      const [disks = [], nics = []] = ['blockdev', 'netdev'].map((wantedKind) =>
+        plugs.filter(({ kind }) => kind === wantedKind),
+      );
+      const state: MachineState = this.#run ? 'Running' : wanted.isOn ? (ending ?? 'Pending') : 'Shutdown';
+      return { state, disks, nics, problems: state === 'Terminated' ? [crash] : problems };
+    });
+  }
+
+  /** By ACPI, and after that time by force. */
+  shutDown(graceMs: number, signal?: AbortSignal): Promise<void> {
+    return this.#inTurn(async () => {
+      await this.qemu?.askToShutDown(graceMs, signal);
+      if (!signal?.aborted) await this.#stop();
+    });
+  }
+
+  async #converge(wanted: WantedMachine, signal: AbortSignal): Promise<Problem[]> {
+    const problems: Problem[] = [];
+    const ending = this.#run?.qemu.state;
+    if (ending && ending !== 'Running') await this.#stop(ending);
+    if (this.folder.record.ending && (wanted.wasOff || !wanted.isOn)) await this.folder.note({ ending: undefined });
+
+    if (!wanted.isOn && this.#run) problems.push(...(await this.#powerOff(wanted.graceMs, signal)));
+    if (wanted.isOn && wanted.boot && !this.#run && !this.folder.record.ending)
+      problems.push(...(await this.#boot(wanted, wanted.boot, signal)));
+    const updating = this.#run?.devices.update(wanted, (device) => this.#plugOf(device));
+    // If QEMU has ended meanwhile, the next call tells of that.
+    problems.push(...((await updating?.catch((error: unknown) => (this.qemu ? Promise.reject(error) : []))) ?? []));
+    await this.folder.removeEmptyDisks(wanted.disks);
+    return problems;
+  }
+
+  async #powerOff(graceMs: number, signal: AbortSignal): Promise<Problem[]> {
+    await this.qemu?.askToShutDown(graceMs, signal);
+    if (signal.aborted) return [];
+    const isForced = this.qemu !== undefined && graceMs > 0;
+    await this.#stop();
+    return isForced
+      ? [
+          {
+            reason: 'ForcedOff',
+            message: `the guest did not shut down within ${graceMs / 1000} s, and was switched off`,
+          },
+        ]
+      : [];
+  }
+
+  async #boot({ id, disks, nics }: WantedMachine, boot: Boot, signal: AbortSignal): Promise<Problem[]> {
+    const { folder } = this;
+    let image: BootImage | undefined;
+    try {
+      const holder = { folder: folder.path, imageId: folder.record.imageId };
+      image = boot.image && (await useBootImage(this.#host.images, boot.image, holder, signal));
+    } catch (error) {
+      return [{ reason: 'ImageNotReady', message: messageOf(error), isPassing: true }];
+    }
+    try {
+      const efi = await folder.prepare(boot, image);
+      const sockets = await mkdtemp(join(tmpdir(), 'pinnace-vm-'));
+      await folder.note({ sockets });
+      const inOrder = disks.toSorted((a, b) => a.device.length - b.device.length || compareText(a.device, b.device));
+      const plugs = await Promise.all([...inOrder, ...nics].map((device) => this.#plugOf(device)));
+      await folder.note({ plugs });
+      const launch = { id, folder: folder.path, sockets, accelerator: chooseAccelerator(), boot, image, efi, plugs };
+      await this.#hold(await QemuProcess.start(launch, this.#onChange));
+      return [];
+    } catch (error) {
+      await this.#stop();
+      return [{ reason: 'FailedStart', message: messageOf(error), isPassing: true }];
+    }
+  }
+
+  async #hold(qemu: QemuProcess): Promise<void> {
+    this.#run = { qemu, devices: new Devices(qemu.qmp, this.folder, this.#host.router) };
+    await this.folder.note({ daemon: qemu.daemon });
+  }
+
+  async #plugOf(device: Disk | Nic): Promise<Plug> {
+    if (!('device' in device)) return nicPlug(device, this.folder.record.sockets ?? '');
+    const file = device.isEmptyDisk ? await this.folder.emptyDisk(device) : this.#host.volumes.find(device.handle);
+    if (!file)
+      throw new PinnaceError(`the Volume of "${device.name}" was not made by this pool, which can attach no other`);
+    return diskPlug(device, file);
+  }
+
+  async #stop(ending = this.folder.record.ending): Promise<void> {
+    const { sockets, daemon } = this.folder.record;
+    await (this.#run?.qemu.end() ?? endDaemon(daemon));
+    this.#run?.devices.close();
+    this.#run = undefined;
+    if (!sockets) return;
+    await rm(sockets, { recursive: true, force: true });
+    await this.folder.note({ sockets: undefined, daemon: undefined, plugs: undefined, ending });
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const turn = this.#lastTurn.then(work);
+    this.#lastTurn = turn.catch(() => {});
+    return turn;
+  }
+}

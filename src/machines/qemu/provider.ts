@@ -1,0 +1,138 @@
+import { rm } from 'node:fs/promises';
+import { isIPv6 } from 'node:net';
+import { join } from 'node:path';
+import { type Duplex, Readable } from 'node:stream';
+import { getOrCreate } from '../../base/collections.ts';
+import { messageOf, PinnaceError } from '../../base/errors.ts';
+import type { NodeNetwork } from '../../node/driver.ts';
+import { ImageStore } from '../../node/images/store.ts';
+import { useBootImage } from '../images/boot-image.ts';
+import { Router } from '../network/router.ts';
+import { Uplink } from '../network/uplink.ts';
+import type { MachineReport, Problem, Provider, ProviderSetup, WantedMachine, WantedVolume } from '../pool/provider.ts';
+import { guestsFolder, guestsIn } from './backend.ts';
+import { VolumeFiles } from './disk-files.ts';
+import { Guest, type Host } from './guest.ts';
+import { readConsoleLog } from './serial-line.ts';
+
+/** How long guests have to shut down when the cluster stops. */
+const closingGraceMs = 10_000;
+
+interface QemuSetup extends Pick<ProviderSetup, 'onChange' | 'signal' | 'log'> {
+  readonly directory: string;
+  readonly networks: readonly NodeNetwork[];
+}
+
+export async function startQemuProvider(setup: QemuSetup): Promise<Provider> {
+  const provider = new QemuProvider(setup);
+  await provider.start();
+  return provider;
+}
+
+class QemuProvider implements Provider {
+  readonly #setup: QemuSetup;
+  readonly #host: Host;
+  readonly #uplink: Uplink;
+  readonly #guests = new Map<string, Guest>();
+  /** As each machine last asked. */
+  readonly #graces = new Map<string, number>();
+
+  constructor(setup: QemuSetup) {
+    const { directory, networks } = setup;
+    this.#setup = setup;
+    this.#host = {
+      images: new ImageStore(),
+      volumes: new VolumeFiles(join(directory, 'volumes')),
+      router: new Router(),
+    };
+    this.#uplink = new Uplink(this.#host.router, networks, directory);
+  }
+
+  async start(): Promise<void> {
+    const { directory, onChange, signal, log } = this.#setup;
+    // None is taken over before all are known to be of our format.
+    const guests = guestsIn(directory).map((id) => this.#guest(id));
+    await Promise.all(guests.map(({ folder }) => folder.load()));
+    await Promise.all(guests.map((guest) => guest.adopt()));
+    if (signal.aborted) return;
+    await this.#host.images
+      .watch(() => onChange(), signal)
+      .catch((error: unknown) => log.warn('machines will not notice at once when an image is loaded', { error }));
+  }
+
+  list(): string[] {
+    return [...this.#guests.keys()];
+  }
+
+  isRunning(id: string): boolean {
+    return this.#guests.get(id)?.qemu !== undefined;
+  }
+
+  async sync(wanted: WantedMachine, signal: AbortSignal): Promise<MachineReport> {
+    this.#graces.set(wanted.id, wanted.graceMs);
+    const report = await this.#guest(wanted.id).sync(wanted, signal);
+    const failure = await this.#uplink.update().then(() => undefined, messageOf);
+    const unreachable = wanted.nics.flatMap(({ virtualIp, ips }): Problem[] => {
+      const isOfIpv4 = !isIPv6(virtualIp ?? '') && !ips.every((ip) => isIPv6(ip));
+      const why = isOfIpv4 ? failure : 'pods have only IPv4, so both it and its interface need that';
+      if (!virtualIp || !why || report.state !== 'Running') return [];
+      return [{ reason: 'VirtualIPUnreachable', message: `pods cannot reach ${virtualIp}: ${why}` }];
+    });
+    return { ...report, problems: [...report.problems, ...unreachable] };
+  }
+
+  async remove(id: string, graceMs: number): Promise<void> {
+    const [guest, { signal }] = [this.#guests.get(id), this.#setup];
+    if (!guest) return;
+    await guest.shutDown(graceMs, signal);
+    signal.throwIfAborted();
+    await rm(guest.folder.path, { recursive: true, force: true });
+    await this.#host.images.release(guest.folder.path);
+    this.#guests.delete(id);
+    this.#graces.delete(id);
+    // A machine that still needs it reports its failure.
+    await this.#uplink.update().catch(() => {});
+  }
+
+  async createVolume({ id, sizeBytes, image }: WantedVolume, signal: AbortSignal): Promise<void> {
+    const { images, volumes } = this.#host;
+    if (volumes.find(id)) return;
+    if (!image) return volumes.create(id, sizeBytes);
+    await images.withDraft(async (folder) => {
+      const { rootDisk } = await useBootImage(images, image, { folder }, signal);
+      if (!rootDisk) throw new PinnaceError(`the image "${image.reference}" has no root disk to fill a volume with`);
+      await volumes.create(id, sizeBytes, rootDisk);
+    });
+  }
+
+  removeVolume(id: string): Promise<void> {
+    return this.#host.volumes.remove(id);
+  }
+
+  async console(id: string): Promise<Duplex> {
+    const qemu = this.#guests.get(id)?.qemu;
+    if (!qemu) throw new PinnaceError('the machine has stopped');
+    return qemu.serial.open();
+  }
+
+  async log(id: string, { follow, signal }: { follow: boolean; signal: AbortSignal }): Promise<Readable> {
+    const guest = this.#guests.get(id);
+    const until = follow && guest?.qemu ? AbortSignal.any([signal, guest.qemu.ended]) : undefined;
+    return Readable.from(guest ? readConsoleLog(guest.folder.file('log'), until) : []);
+  }
+
+  async close(): Promise<void> {
+    const graceOf = (id: string): number => Math.min(closingGraceMs, this.#graces.get(id) ?? Infinity);
+    await Promise.all([...this.#guests].map(([id, guest]) => guest.shutDown(graceOf(id))));
+    await this.#uplink.update();
+  }
+
+  #guest(id: string): Guest {
+    const { directory, onChange } = this.#setup;
+    return getOrCreate(
+      this.#guests,
+      id,
+      () => new Guest(join(guestsFolder(directory), id), this.#host, () => onChange(id)),
+    );
+  }
+}
