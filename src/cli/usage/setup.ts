@@ -1,10 +1,20 @@
-import { Argument, type Command } from 'commander';
+import { Argument, type Command, Option } from 'commander';
 import type { scripts } from '../commands/completion.ts';
-import { examples } from '../connection-flags.ts';
+import { examples, outputOption } from '../connection-flags.ts';
 
 const completion = (): Promise<typeof import('../commands/completion.ts')> => import('../commands/completion.ts');
 
 export function addSetupCommands(program: Command): void {
+  program
+    .command('doctor')
+    .description('show what can run here, and how to install what is missing')
+    .addOption(new Option('--fix', 'install it, after asking').conflicts(['json', 'output']))
+    .option('-y, --yes', 'do not ask')
+    .addOption(outputOption())
+    .option('--json', 'the same as -o json')
+    .addHelpText('after', examples('pinnace doctor', 'pinnace doctor --fix'))
+    .action(async (flags) => (await import('../commands/doctor.ts')).doctor(flags));
+
   program
     .command('completion')
     .description('print a script that makes your shell complete commands and flags')

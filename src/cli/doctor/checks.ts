@@ -1,0 +1,109 @@
+// What this machine has of the things that Pinnace can use.
+import { accessSync, constants } from 'node:fs';
+import { kubernetesVersion } from '../../api/cluster-facts.ts';
+import { messageOf } from '../../base/errors.ts';
+import { findProgram, runProgram } from '../../base/process.ts';
+import { findEngine } from '../../node/drivers/docker/engine/find.ts';
+import { hasProgram, missingPrograms, whyRuncCannotRun } from '../../node/drivers/runc/requirements.ts';
+import { isRoot, subordinateIdsRemedy, userMapping } from '../../node/user-namespace.ts';
+import type { Program } from './install.ts';
+
+export interface Finding {
+  readonly name: string;
+  readonly ok: boolean;
+  readonly detail: string;
+  /** What to install so that it works. */
+  readonly missing: readonly Program[];
+}
+
+const patienceMs = 10_000;
+const good = (name: string, detail: string): Finding => ({ name, ok: true, detail, missing: [] });
+const bad = (name: string, detail: string, ...missing: Program[]): Finding => ({ name, ok: false, detail, missing });
+const outputOf = (...command: string[]): Promise<string> =>
+  runProgram(command, { signal: AbortSignal.timeout(patienceMs) });
+
+export async function examine(): Promise<{ runtimes: Finding[]; tools: Finding[] }> {
+  const runc = await checkRunc();
+  const isRuncInReach = runc.ok || runc.missing.length > 0;
+  const [docker, kubectl, runcExtras] = await Promise.all([
+    checkDocker({ isNeeded: !isRuncInReach }),
+    checkKubectl(),
+    isRuncInReach ? checkRuncExtras() : [],
+  ]);
+  return {
+    runtimes: [runc, docker, good('simulated', 'always there; it runs nothing')],
+    tools: [
+      kubectl,
+      checkPrograms('ssh', 'the tunnel', ['ssh']),
+      checkPrograms('qemu', 'virtual machines', ['qemu-system-x86_64', 'qemu-img']),
+      ...runcExtras,
+    ],
+  };
+}
+
+async function checkRunc(): Promise<Finding> {
+  const obstacle = whyRuncCannotRun();
+  if (obstacle) return bad('runc', obstacle, ...(process.platform === 'linux' ? missingPrograms() : []));
+  // Only trying shows what a container's seccomp profile or its covered /proc forbids.
+  const { options } = await userMapping();
+  return outputOf('unshare', ...options, '--net', '--pid', '--fork', '--mount-proc', 'true').then(
+    () => good('runc', isRoot() ? 'as root' : 'without root, in a user namespace'),
+    (error: unknown) => bad('runc', `namespaces are forbidden here, as inside a container: ${messageOf(error)}`),
+  );
+}
+
+/** An engine that is only stopped needs no package, and one beside runc would be a daemon that nobody asked for. */
+function checkDocker({ isNeeded }: { isNeeded: boolean }): Promise<Finding> {
+  const missing: Program[] = isNeeded && !findProgram('docker') && !findProgram('podman') ? ['docker'] : [];
+  return findEngine().then(
+    ({ endpoint, version }) => good('docker', `version ${version} at ${endpoint.address}`),
+    (error: unknown) => bad('docker', messageOf(error), ...missing),
+  );
+}
+
+async function checkKubectl(): Promise<Finding> {
+  const path = findProgram('kubectl');
+  if (!path) return bad('kubectl', '"kubectl" is not on PATH', 'kubectl');
+  const banner = await outputOf(path, 'version', '--client').catch(messageOf);
+  const [version] = /\bv1\.\d+\.\d+/.exec(banner) ?? [];
+  if (!version) return bad('kubectl', `${path} does not tell its version: ${banner.trim()}`);
+  const minorOf = (text: string): number => Number(text.split('.')[1]);
+  const isNear = Math.abs(minorOf(version) - minorOf(kubernetesVersion)) <= 1;
+  const caveat = isNear ? '' : `, which is more than one minor version from the server's ${kubernetesVersion}`;
+  return good('kubectl', `${version} at ${path}${caveat}`);
+}
+
+function checkPrograms(name: string, purpose: string, programs: Program[], isThere = isOnPath): Finding {
+  const missing = programs.filter((program) => !isThere(program));
+  if (missing.length === 0) return good(name, `for ${purpose}`);
+  return bad(name, `no ${missing.map((program) => `"${program}"`).join(' or ')} on PATH, for ${purpose}`, ...missing);
+}
+
+function isOnPath(program: string): boolean {
+  return findProgram(program) !== undefined;
+}
+
+async function checkRuncExtras(): Promise<Finding[]> {
+  return [
+    checkWayOut(),
+    checkPrograms('conntrack', "UDP flows that follow a Service's pods on runc", ['conntrack'], hasProgram),
+    ...(isRoot() ? [] : [await checkSubordinateIds()]),
+  ];
+}
+
+function checkWayOut(): Finding {
+  const stack = ['slirp4netns', 'pasta'].find(hasProgram);
+  if (!stack) return bad('way-out', 'pods on runc reach nothing outside without slirp4netns or pasta', 'slirp4netns');
+  try {
+    accessSync('/dev/net/tun', constants.R_OK | constants.W_OK);
+    return good('way-out', `pods on runc reach the outside through ${stack}`);
+  } catch (error) {
+    return bad('way-out', `pods on runc reach nothing outside: ${messageOf(error)}. Its usual mode is 0666.`);
+  }
+}
+
+async function checkSubordinateIds(): Promise<Finding> {
+  if ((await userMapping()).hasOtherUsers) return good('user-ids', 'containers on runc can run as any user');
+  const missing: Program[] = hasProgram('newuidmap') ? [] : ['newuidmap'];
+  return bad('user-ids', `containers on runc can run only as root. ${subordinateIdsRemedy}`, ...missing);
+}
