@@ -10,7 +10,13 @@ import { pinnace } from './programs.ts';
 function homeIn(folder: string) {
   const [data, kubeconfig, temporary] = ['clusters/default', 'config', 'tmp'].map((name) => join(folder, name));
   mkdirSync(temporary);
-  const env = { ...process.env, PINNACE_HOME: folder, KUBECONFIG: kubeconfig, TMPDIR: temporary };
+  const env = {
+    ...process.env,
+    DOCKER_HOST: `unix://${folder}/docker.sock`,
+    PINNACE_HOME: folder,
+    KUBECONFIG: kubeconfig,
+    TMPDIR: temporary,
+  };
   const start = (...words: string[]) => {
     const child = spawn(process.execPath, [pinnace, ...words], { env, cwd: folder });
     const output = { stdout: '', stderr: '' };
