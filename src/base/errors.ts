@@ -1,3 +1,5 @@
+import { isNativeError } from 'node:util/types';
+
 export interface PinnaceErrorOptions extends ErrorOptions {
   command?: readonly string[];
   exitCode?: number;
@@ -18,11 +20,17 @@ export class PinnaceError extends Error {
 }
 
 export function messageOf(error: unknown): string {
-  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
-  return error instanceof Error ? error.message : String(error);
+  if (!isError(error)) return String(error);
+  const { errors } = error as Partial<AggregateError>;
+  return error.message || (errors?.map(messageOf).join('; ') ?? '');
+}
+
+/** Jest runs us in another realm than Node's own modules, whose errors are then no instance of our Error. */
+function isError(value: unknown): value is Error {
+  return value instanceof Error || isNativeError(value);
 }
 
 /** The `code` of a system error, such as ENOENT. */
 export function codeOf(error: unknown): string | undefined {
-  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+  return isError(error) && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
 }

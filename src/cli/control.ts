@@ -11,6 +11,7 @@ import { readJsonIfPresent, writeFileAtomically } from '../base/files.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { DataDirectory } from '../cluster/data-directory.ts';
 import { holderOf } from '../cluster/lock.ts';
+import { ExitError } from './exit.ts';
 
 export type Order = { is: 'describe' } | { is: 'open-tunnel'; url: string } | { is: 'close-tunnel' } | { is: 'stop' };
 
@@ -56,7 +57,7 @@ async function carryOut(order: Order, cluster: Cluster): Promise<Report> {
 export async function giveOrder(directory: DataDirectory, order: Order, signal?: AbortSignal): Promise<Report> {
   const record = await readJsonIfPresent<ControlRecord>(directory.control);
   if (!record || record.pid !== holderOf(directory.path)?.pid)
-    throw new PinnaceError(`the cluster in ${directory.path} is not running. Start it with "pinnace up".`);
+    throw new ExitError('notRunning', `the cluster in ${directory.path} is not running. Start it with "pinnace up".`);
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     const headers = { authorization: record.secret };
     request({ host, port: record.port, method: 'POST', headers, agent: false, signal }, resolve)

@@ -1,4 +1,4 @@
-import { serviceCidr, tokenIssuer } from '../api/cluster-facts.ts';
+import { apiServiceIp, serviceCidr, tokenIssuer } from '../api/cluster-facts.ts';
 import { builtInResources } from '../api/resources.ts';
 import { getOrCreate } from '../base/collections.ts';
 import type { Environment } from '../base/environment.ts';
@@ -47,7 +47,7 @@ export const superuser = (username: string): User => ({ username, groups: ['syst
 export async function startApiServer({
   extensions: added = [],
   version,
-  settings = { serviceCidr, tokenIssuer, allowsEverything: false, omittedAdmission: [] },
+  settings = { serviceCidr, apiServiceIp, tokenIssuer, allowsEverything: false, omittedAdmission: [] },
   ...options
 }: ApiServerOptions): Promise<ApiServer> {
   const extensions = [

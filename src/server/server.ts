@@ -31,6 +31,8 @@ export interface Server extends Environment {
 /** What differs only where the server stands in for a kube-apiserver with other flags. */
 export interface ServerSettings {
   readonly serviceCidr: string;
+  /** The first address of that range. */
+  readonly apiServiceIp: string;
   /** Also the audience of tokens that name no other. */
   readonly tokenIssuer: string;
   /** The mode AlwaysAllow. */

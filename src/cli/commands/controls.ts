@@ -4,12 +4,13 @@ import { PinnaceError } from '../../base/errors.ts';
 import { connect } from '../../client/connect.ts';
 import { controlsPath } from '../../cluster/controls/routes.ts';
 import { holderOf } from '../../cluster/lock.ts';
+import { ExitError } from '../exit.ts';
 import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
 
 export async function askControls(route: string, flags: ClusterFlags, body: object = {}): Promise<Readable> {
   const directory = existingDirectoryOf(flags);
   if (!holderOf(directory.path))
-    throw new PinnaceError(`the cluster in ${directory.path} is not running. Start it with "pinnace up".`);
+    throw new ExitError('notRunning', `the cluster in ${directory.path} is not running. Start it with "pinnace up".`);
   const { transport } = await connect({ kubeconfig: directory.kubeconfig });
   return transport.read({ method: 'POST', path: controlsPath + route, body });
 }

@@ -2,38 +2,62 @@ import { isConditionTrue } from '../../api/conditions.ts';
 import { Node, Pod } from '../../api/generated/core-v1.ts';
 import { isPodReady } from '../../api/pods.ts';
 import { connect } from '../../client/connect.ts';
-import { holderOf } from '../../cluster/lock.ts';
-import { giveOrder } from '../control.ts';
-import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
+import type { DataDirectory } from '../../cluster/data-directory.ts';
+import type { OutputFlags } from '../connection-flags.ts';
+import { giveOrder, type Report } from '../control.ts';
+import { exitCodes } from '../exit.ts';
+import { type ClusterFlags, existingDirectoryOf, summaryOf } from '../locate.ts';
+import { print } from '../output.ts';
 
-/** As for a system service. */
-const notRunningCode = 3;
+interface Tally {
+  readonly ready: number;
+  readonly total: number;
+}
 
-export async function status(flags: ClusterFlags): Promise<void> {
+interface LiveState extends Report {
+  readonly kubeconfig: string;
+  readonly nodes: Tally;
+  readonly pods: Tally;
+}
+
+type Line = readonly [label: string, value: string | undefined];
+
+export async function status(flags: ClusterFlags & OutputFlags): Promise<void> {
   const directory = existingDirectoryOf(flags);
-  const [holder, run] = [holderOf(directory.path), directory.lastRun()];
-  const lines: [string, string][] = [
-    ['Name', run?.name ?? flags.name],
-    ['State', holder ? `running as process ${holder.pid}` : 'stopped'],
-    ['Data', directory.path],
+  const summary = summaryOf(directory, flags.name);
+  const live = summary.server ? await liveStateOf(directory) : undefined;
+  const lines: Line[] = [
+    ['Name', summary.name],
+    ['State', summary.pid ? `running as process ${summary.pid}` : 'stopped'],
+    ['Data', summary.dataDir],
+    ['Runtime', summary.runtime],
+    ['Server', summary.server],
+    ...(live ? linesOf(live) : []),
   ];
-  if (holder && run) {
-    const client = await connect({ kubeconfig: directory.kubeconfig });
-    const [nodes, pods] = await Promise.all([client.list(Node), client.list(Pod, { allNamespaces: true })]);
-    lines.push(
-      ['Server', `https://127.0.0.1:${run.port}`],
-      ['Kubeconfig', directory.kubeconfig],
-      ['Runtime', run.runtime],
-      [
-        'Nodes',
-        `${nodes.filter((node) => isConditionTrue(node.status.conditions, 'Ready')).length} of ${nodes.length} ready`,
-      ],
-      ['Pods', `${pods.filter(isPodReady).length} of ${pods.length} ready`],
-    );
+  const text = lines.flatMap(([label, value]) => (value ? `${label}:`.padEnd(12) + value : []));
+  print(flags.output, { ...summary, ...live }, text.join('\n'));
+  if (!summary.pid) process.exitCode = exitCodes.notRunning;
+}
+
+async function liveStateOf(directory: DataDirectory): Promise<LiveState> {
+  const { kubeconfig } = directory;
+  const client = await connect({ kubeconfig });
+  const [nodes, pods] = await Promise.all([client.list(Node), client.list(Pod, { allNamespaces: true })]);
+  const readyNodes = nodes.filter((node) => isConditionTrue(node.status.conditions, 'Ready'));
+  return {
+    kubeconfig,
+    nodes: { ready: readyNodes.length, total: nodes.length },
+    pods: { ready: pods.filter(isPodReady).length, total: pods.length },
     // A program that called startCluster takes no orders.
-    const report = await giveOrder(directory, { is: 'describe' }).catch(() => undefined);
-    if (report?.tunnelUrl) lines.push(['Tunnel', report.tunnelUrl]);
-  }
-  for (const [label, value] of lines) console.log(`${`${label}:`.padEnd(12)}${value}`);
-  if (!holder) process.exitCode = notRunningCode;
+    ...(await giveOrder(directory, { is: 'describe' }).catch(() => undefined)),
+  };
+}
+
+function linesOf({ kubeconfig, nodes, pods, tunnelUrl }: LiveState): Line[] {
+  return [
+    ['Kubeconfig', kubeconfig],
+    ['Nodes', `${nodes.ready} of ${nodes.total} ready`],
+    ['Pods', `${pods.ready} of ${pods.total} ready`],
+    ['Tunnel', tunnelUrl],
+  ];
 }

@@ -35,10 +35,10 @@ export async function keep(): Promise<void> {
     if (flags.tunnel) console.error((await (await import('../commands/share.ts')).offer(directory)).text);
     report({ kubeconfig: cluster.kubeconfigPath });
     if (!over.signal.aborted) await once(over.signal, 'abort');
+    if (command) await stopCommand(command);
   } catch (error) {
     report({ error: (verbose && error instanceof Error && error.stack) || messageOf(error) });
   } finally {
-    if (command) await stopCommand(command);
     await scratchOf(flags).remove();
     if (process.connected) process.disconnect();
   }

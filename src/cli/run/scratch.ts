@@ -16,10 +16,7 @@ export function scratchOf({ dataDir, kubeconfig }: ClusterOptions): Scratch {
   return {
     dataDir: directory.path,
     async remove() {
-      if (directory.exists) {
-        await (await import('../commands/down.ts')).stopProcess(directory);
-        await (await import('../../node/user-namespace.ts')).removeTree(directory.path);
-      }
+      if (directory.exists) await (await import('../commands/delete.ts')).removeCluster(directory);
       if (kubeconfig) await rm(kubeconfig, { force: true });
     },
   };

@@ -42,13 +42,13 @@ export function addClusterCommands(program: Command): void {
     (await import('../commands/down.ts')).down(flags),
   );
 
-  command('delete', 'stop a cluster and remove its data', 'pinnace delete --name big').action(async (flags) =>
-    (await import('../commands/delete.ts')).deleteCluster(flags),
-  );
+  command('delete', 'stop a cluster and remove its data', 'pinnace delete --name big')
+    .addOption(outputOption())
+    .action(async (flags) => (await import('../commands/delete.ts')).deleteCluster(flags));
 
-  command('status', 'show whether a cluster runs, and where', 'pinnace status || pinnace up --detach').action(
-    async (flags) => (await import('../commands/status.ts')).status(flags),
-  );
+  command('status', 'show whether a cluster runs, and where', 'pinnace status || pinnace up --detach')
+    .addOption(outputOption())
+    .action(async (flags) => (await import('../commands/status.ts')).status(flags));
 
   program
     .command('list')

@@ -7,7 +7,7 @@ import { serviceCidr, tokenIssuer } from '../../api/cluster-facts.ts';
 import { apiError } from '../../api/errors.ts';
 import type { Environment } from '../../base/environment.ts';
 import { messageOf, PinnaceError } from '../../base/errors.ts';
-import { parseCidr } from '../../base/ip.ts';
+import { ipv4ToNumber, numberToIpv4, parseCidr } from '../../base/ip.ts';
 import type { Log } from '../../base/log.ts';
 import { admissionPluginNames } from '../../server/admission/index.ts';
 import { startApiServer } from '../../server/api-server.ts';
@@ -74,8 +74,8 @@ function settingsOf(flags: Flags, log: Log): ServerSettings {
   flags.acceptValue('insecure-port', '0');
 
   const ranges = flags.list('service-cluster-ip-range');
-  const range = ranges.find((text) => isIPv4(parseCidr(text)?.ip ?? ''));
-  if (ranges.length > 0 && !range)
+  const range = (ranges.length > 0 ? ranges : [serviceCidr]).find((text) => isIPv4(parseCidr(text)?.ip ?? ''));
+  if (!range)
     throw new PinnaceError(`--service-cluster-ip-range ${ranges.join()} has no IPv4 range, and Pinnace needs one`);
   if (ranges.length > 1) log.warn(`Services get addresses from ${range} alone`);
 
@@ -88,7 +88,8 @@ function settingsOf(flags: Flags, log: Log): ServerSettings {
   for (const name of [...enabled, ...disabled].filter((each) => !admissionPluginNames.includes(each)))
     log.warn(`the admission plugin ${name} cannot be turned on or off`);
   return {
-    serviceCidr: range ?? serviceCidr,
+    serviceCidr: range,
+    apiServiceIp: numberToIpv4(ipv4ToNumber(range.replace(/\/.*/, '')) + 1),
     tokenIssuer: flags.list('service-account-issuer')[0] ?? tokenIssuer,
     allowsEverything: modes.length === 0 || modes.includes('AlwaysAllow'),
     // kube-apiserver has this one only when asked.

@@ -1,6 +1,6 @@
 // A Service owns its address by an IPAddress object of that name, whose creation only one writer can win.
 import { isIPv4 } from 'node:net';
-import { apiServiceIp, clusterDnsIp, serviceCidr } from '../../../../api/cluster-facts.ts';
+import { clusterDnsIp } from '../../../../api/cluster-facts.ts';
 import { ignoring, internalError } from '../../../../api/errors.ts';
 import { Service, type ServiceSpec } from '../../../../api/generated/core-v1.ts';
 import type { ObjectMeta } from '../../../../api/generated/meta-v1.ts';
@@ -30,12 +30,12 @@ function rangeOf(cidr: string): Range[] {
 }
 
 /** The cluster's own range, then those that ServiceCIDRs add. */
-function usableRanges({ objects }: Server): Range[] {
+function usableRanges({ objects, settings }: Server): Range[] {
   const added = objects.list(ServiceCIDR).flatMap(({ metadata, spec, status }) => {
     const isReady = !status.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True');
     return isReady && !metadata.deletionTimestamp ? (spec.cidrs ?? []) : [];
   });
-  return [...new Set([serviceCidr, ...added])].flatMap(rangeOf);
+  return [...new Set([settings.serviceCidr, ...added])].flatMap(rangeOf);
 }
 
 /** Guards a Service's address even after somebody has deleted its IPAddress. */
@@ -63,7 +63,7 @@ export const isAddressInUse = (server: Server, ip: string): boolean => server.pa
 async function take(server: Server, ip: string, owner: Frozen<ObjectMeta>): Promise<boolean> {
   const isTaken = !isAddressInUse(server, ip) && (await record(server, ip, owner));
   // Servers that start together all make this Service, and one that was killed may have left its IPAddress.
-  const isApiService = ip === apiServiceIp && keyOf(owner) === apiService;
+  const isApiService = ip === server.settings.apiServiceIp && keyOf(owner) === apiService;
   return isTaken || (isApiService && (!isAddressInUse(server, ip) || Boolean(server.objects.get(Service, apiService))));
 }
 
@@ -71,7 +71,7 @@ async function takeAny(server: Server, owner: Frozen<ObjectMeta>): Promise<strin
   for (const range of usableRanges(server)) {
     for (const candidate of candidatesOf(range)) {
       const ip = numberToIpv4(candidate);
-      if (ip !== apiServiceIp && ip !== clusterDnsIp && (await take(server, ip, owner))) return ip;
+      if (ip !== server.settings.apiServiceIp && ip !== clusterDnsIp && (await take(server, ip, owner))) return ip;
     }
   }
   throw internalError('failed to allocate a serviceIP: range is full');
@@ -83,6 +83,7 @@ export async function assignAddress(
   at: At<ServiceSpec>,
   { server, dryRun }: { server: Server; dryRun: boolean },
 ): Promise<void> {
+  const { serviceCidr } = server.settings;
   const wanted = addressOf(spec);
   if (wanted) {
     const refuse = (why: string): void =>
