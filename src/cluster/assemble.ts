@@ -10,6 +10,7 @@ import { writeFileAtomically } from '../base/files.ts';
 import type { Client } from '../client/client.ts';
 import type { ControllerTable } from '../controllers/built-in.ts';
 import { builtInControllers, selectControllers } from '../controllers/index.ts';
+import type { PublishedPort } from '../node/network/loopback/ports.ts';
 import { type ControllerContext, createControllerContext } from '../reconcile/context.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { startScheduler } from '../scheduler/scheduler.ts';
@@ -50,6 +51,8 @@ export interface ControlPlane extends Pick<Site, 'options' | 'environment' | 'di
   readonly contextFor: (manager: string) => ControllerContext;
   /** The server's ways to the nodes, by name. */
   readonly connections: Map<string, NodeConnection>;
+  /** Set once the nodes have their network. */
+  ports?: () => PublishedPort[];
 }
 
 const host = '127.0.0.1';
@@ -63,6 +66,7 @@ type Assembled = Pick<
   | 'kubeconfigPath'
   | 'runtime'
   | 'nodes'
+  | 'ports'
   | 'informers'
   | 'events'
   | 'handleRequest'
@@ -180,6 +184,7 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
     client,
     tunnels,
     nodes,
+    ports: () => plane.ports?.() ?? [],
     informers: context.informers,
     events: new EventRecorder({ ...environment, client }, 'pinnace'),
     handleRequest: (request, response) => api.front.onRequest(request, response),

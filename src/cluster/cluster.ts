@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Client } from '../client/client.ts';
 import type { Driver } from '../node/driver.ts';
+import type { PublishedPort } from '../node/network/loopback/ports.ts';
 import type { EventRecorder } from '../reconcile/event-recorder.ts';
 import type { Informers } from '../reconcile/informers.ts';
 import type { ClusterOptions } from './options.ts';
@@ -24,6 +25,8 @@ export interface Cluster extends AsyncDisposable {
   readonly options: ClusterOptions;
   /** Each is Ready by the time the cluster has started. */
   readonly nodes: readonly ClusterNode[];
+  /** The node ports, load balancers, host ports and Ingress ports that it serves on 127.0.0.1 now. */
+  readonly ports: () => PublishedPort[];
   /** The caches of the built-in controllers, to share. */
   readonly informers: Informers;
   /** Writes Events from the component `pinnace`. */

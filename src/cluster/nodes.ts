@@ -70,8 +70,9 @@ export async function startNodes(plane: ControlPlane, hosting?: AmongHosts): Pro
     nodes.push(node);
     connections.set(name, node.connection);
   }
-  const { joinNetwork } = await (hosting ? hosting.connect(plane, nodes) : connectNodes(plane, nodes));
+  const { joinNetwork, ports } = await (hosting ? hosting.connect(plane, nodes) : connectNodes(plane, nodes));
   announceNetwork(joinNetwork);
+  plane.ports = ports;
   if (!hosting && !options.disable?.includes('storage')) {
     await startProvisioner(contextFor('pinnace-provisioner'), new Map(nodes.map((node) => [node.name, node.driver])));
   }
