@@ -5,21 +5,38 @@ import { notices } from './tools/build/notices.js';
 
 const shared = { platform: 'node', external: ['libsql', '@lydell/node-pty'], transform: { target: 'node20.19' } };
 
+const libraries = {
+  index: 'src/cluster/index.ts',
+  broker: 'src/broker/index.ts',
+  testing: 'src/testing/index.ts',
+  client: 'src/client/index.ts',
+  fleet: 'src/fleet/index.ts',
+  machines: 'src/machines/index.ts',
+  reconcile: 'src/reconcile/index.ts',
+  release: 'src/release/index.ts',
+};
+
 export default defineConfig([
   {
     ...shared,
-    input: {
-      index: 'src/cluster/index.ts',
-      broker: 'src/broker/index.ts',
-      testing: 'src/testing/index.ts',
-      client: 'src/client/index.ts',
-      fleet: 'src/fleet/index.ts',
-      machines: 'src/machines/index.ts',
-      reconcile: 'src/reconcile/index.ts',
-      release: 'src/release/index.ts',
-    },
+    input: libraries,
     plugins: [jsonText, descriptions],
     output: { dir: 'dist', cleanDir: true, chunkFileNames: 'chunks/[name]-[hash].js', comments: { jsdoc: false } },
+  },
+  // For Jest, which cannot require a module. Node can, and so never loads this second copy.
+  {
+    ...shared,
+    input: libraries,
+    plugins: [jsonText],
+    output: {
+      dir: 'dist/commonjs',
+      format: 'cjs',
+      dynamicImportInCjs: false,
+      strict: true,
+      entryFileNames: '[name].cjs',
+      chunkFileNames: 'chunks/[name]-[hash].cjs',
+      comments: false,
+    },
   },
   // Programs are CommonJS, which loads sooner and whose compiled code can be kept: see bin/load-cached.js.
   {

@@ -1,6 +1,5 @@
 // The objects that a server makes by itself, and makes again when they are deleted.
 import { randomUUID } from 'node:crypto';
-import { apiServiceIp, serviceCidr } from '../api/cluster-facts.ts';
 import { ignoring } from '../api/errors.ts';
 import { ConfigMap, Namespace, Service } from '../api/generated/core-v1.ts';
 import { ServiceCIDR } from '../api/generated/networking-v1.ts';
@@ -43,6 +42,7 @@ export async function storeDefaultObjects(
 }
 
 export async function keepSystemObjects(server: Server): Promise<void> {
+  const { serviceCidr, apiServiceIp } = server.settings;
   const namespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
   await Promise.all([
     ...namespaces.map((name) => keep(server, Namespace, Namespace.of({ metadata: { name } }))),

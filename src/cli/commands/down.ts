@@ -7,17 +7,20 @@ import { holderOf } from '../../cluster/lock.ts';
 import { stopLeftoverMachines } from '../../machines/qemu/leftovers.ts';
 import { stopInEngines } from '../../node/drivers/docker/leftovers.ts';
 import { stopLeftovers } from '../../node/drivers/runc/leftovers.ts';
+import type { OutputFlags } from '../connection-flags.ts';
 import { giveOrder } from '../control.ts';
 import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
+import { print } from '../output.ts';
+import { showingProgress } from '../progress.ts';
 
 const patienceMs = 60_000;
 const answerMs = 2000;
 
-export async function down(flags: ClusterFlags): Promise<void> {
+export async function down(flags: ClusterFlags & OutputFlags): Promise<void> {
   const directory = existingDirectoryOf(flags);
-  console.log(
-    (await stopProcess(directory)) ? `Stopped. The data stays in ${directory.path}.` : 'The cluster is not running.',
-  );
+  const wasRunning = await showingProgress('Stopping the cluster', stopProcess(directory));
+  const text = wasRunning ? `Stopped. The data stays in ${directory.path}.` : 'The cluster is not running.';
+  print(flags.output, { dataDir: directory.path, wasRunning }, text);
 }
 
 /** Whether there was one to stop, or containers or machines that a killed one had left. */

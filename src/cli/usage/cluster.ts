@@ -38,9 +38,9 @@ export function addClusterCommands(program: Command): void {
     .addOption(outputOption())
     .action(async () => (await import('../commands/up.ts')).up(up.optsWithGlobals<UpFlags>()));
 
-  command('down', 'stop a cluster and keep its data', 'pinnace down --name big').action(async (flags) =>
-    (await import('../commands/down.ts')).down(flags),
-  );
+  command('down', 'stop a cluster and keep its data', 'pinnace down --name big')
+    .addOption(outputOption())
+    .action(async (flags) => (await import('../commands/down.ts')).down(flags));
 
   command('delete', 'stop a cluster and remove its data', 'pinnace delete --name big')
     .addOption(outputOption())
