@@ -9,6 +9,7 @@ import * as controlPlane from './control-plane.ts';
 import { large } from './large.ts';
 import { quantile } from './measure.ts';
 import { pods, simulated } from './nodes.ts';
+import { release, releaseLegacy } from './release.ts';
 import { testKit } from './test-kit.ts';
 import { importTime, informer } from './toolkit.ts';
 
@@ -25,6 +26,8 @@ const benchmarks: Record<string, Benchmark> = {
   simulated,
   large,
   'test-kit': testKit,
+  release,
+  'release-legacy': releaseLegacy,
   import: importTime,
   'informer-pods': informer('Pod'),
   'informer-maps': informer('ConfigMap'),

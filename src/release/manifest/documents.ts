@@ -19,6 +19,9 @@ export interface Document extends Piece {
   readonly number: number;
 }
 
+/** Of Go's templates or of Python's. */
+const placeholder = /\{\{|%\([\w-]+\)s/;
+
 /** The documents of a YAML or JSON stream that are not empty, and a problem for each that cannot be parsed. */
 export function parseDocuments({ name: source, text }: Source): { documents: Document[]; problems: Problem[] } {
   const documents: Document[] = [];
@@ -30,7 +33,8 @@ export function parseDocuments({ name: source, text }: Source): { documents: Doc
         documents.push({ ...parsed, source, number: ++number });
     } catch (error) {
       const yaml = error instanceof YAMLException ? error : undefined;
-      const message = `this is not valid YAML or JSON: ${yaml?.reason ?? messageOf(error)}`;
+      const hint = placeholder.test(piece.text) ? '. If it is a template, fill it in first' : '';
+      const message = `this is not valid YAML or JSON: ${yaml?.reason ?? messageOf(error)}${hint}`;
       const offset = Math.min(yaml?.mark?.position ?? 0, piece.text.trimEnd().length);
       problems.push({ source, document: ++number, line: piece.line + linesBefore(piece.text, offset), message });
     }

@@ -74,6 +74,10 @@ test('all faults come together, each with its document and line', () => {
   ]);
 });
 
+test('a template is recognised', () => {
+  expect(read('{{- if .Values.on }}\nkind: Pod\n{{- end }}').problems[0].message).toContain('If it is a template');
+});
+
 test('aliases cannot make a huge value of a small text', () => {
   const levels = Array.from({ length: 12 }, (_, level) => `l${level + 1}: &l${level + 1} [${`*l${level},`.repeat(9)}]`);
   expect(read(['l0: &l0 x', ...levels].join('\n')).problems).toMatchObject([

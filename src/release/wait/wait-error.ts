@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { PinnaceError } from '../../base/errors.ts';
 import type { Client } from '../../client/client.ts';
 import { labelOf, type Resource } from '../resource.ts';
@@ -38,6 +39,7 @@ export async function explainFailure(
   unmet: readonly Unmet[],
 ): Promise<WaitError> {
   const signal = AbortSignal.timeout(diagnosisMs);
+  setMaxListeners(0, signal);
   const diagnose = async (resource: Resource): Promise<Diagnosis | undefined> => {
     const diagnosis = await why(client, resource, { signal });
     return diagnosis?.cause === 'NotReady' && diagnosis.trail.length === 1 ? undefined : diagnosis;

@@ -30,7 +30,8 @@ export class PartialFailure extends PinnaceError {
   }
 }
 
-const mostAtOnce = 16;
+// Each costs a TLS handshake, and a listener on the caller's signal, where Node warns of more than ten.
+const mostAtOnce = 8;
 
 /** As `Promise.all` over a map, without flooding the server. */
 export async function mapConcurrently<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
