@@ -8,6 +8,7 @@ import { addClusterCommands } from './usage/cluster.ts';
 import { addControlCommands } from './usage/controls.ts';
 import { addFleetCommands } from './usage/fleet.ts';
 import { addImageCommands } from './usage/image.ts';
+import { addJoiningCommands } from './usage/joining.ts';
 import { addMachineCommands } from './usage/machine.ts';
 import { addReleaseCommands } from './usage/release.ts';
 import { addSetupCommands } from './usage/setup.ts';
@@ -36,6 +37,7 @@ export function createProgram(): Command {
   addImageCommands(program);
   addMachineCommands(program);
   addShareCommands(program);
+  addJoiningCommands(program);
 
   program.commandsGroup('Tests:');
   addTestingCommands(program);

@@ -1,12 +1,12 @@
 // Wires the parts of a cluster together, in the order in which they start.
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { apiError } from '../api/errors.ts';
 import type { NodeConnection } from '../api/node-connection.ts';
 import type { MovableClock } from '../base/clock.ts';
 import type { Environment } from '../base/environment.ts';
-import { messageOf, PinnaceError } from '../base/errors.ts';
-import { writeFileAtomically } from '../base/files.ts';
+import { PinnaceError } from '../base/errors.ts';
 import type { Client } from '../client/client.ts';
 import type { ControllerTable } from '../controllers/built-in.ts';
 import { builtInControllers, selectControllers } from '../controllers/index.ts';
@@ -19,13 +19,15 @@ import { clusterGateways } from '../server/gateway/index.ts';
 import { listen, type Listener } from '../server/http/listener.ts';
 import { metricsApi } from '../server/metrics-api/index.ts';
 import type { Store } from '../store/store.ts';
-import { adminAccess, adminKubeconfig } from './admin-kubeconfig.ts';
+import { adminAccess } from './admin-kubeconfig.ts';
 import type { Cluster } from './cluster.ts';
 import type { Insides } from './controls/insides.ts';
 import { controlRoutes } from './controls/routes.ts';
-import { type ClusterCredentials, issueServingIdentity, loadCredentials } from './credentials.ts';
+import { certificateLifetimeOf, type ClusterCredentials, loadCredentials } from './credentials.ts';
 import type { DataDirectory } from './data-directory.ts';
+import type { Hosting } from './joining/hosting.ts';
 import type { ClusterOptions } from './options.ts';
+import { keepKubeconfig, keepServing, servingIssuer } from './own-certificates.ts';
 import type { Teardown } from './teardown.ts';
 import { TunnelSlot } from './tunnel/slot.ts';
 
@@ -76,7 +78,9 @@ type Assembled = Pick<
 export async function assemble(site: Site): Promise<Assembled & { readonly insides: Insides }> {
   const { options, environment, directory, teardown } = site;
   const { name = 'default', controllers = 'all' } = options;
-  const hasMachines = options.runtime !== 'none' && !options.disable?.includes('machines');
+  const hosting = await hostingFor(site);
+  const takesNodes = options.runtime !== 'none' || hosting !== undefined;
+  const hasMachines = takesNodes && !options.disable?.includes('machines');
   const machines = hasMachines ? await import('./machines.ts') : undefined;
   const controllerTable: ControllerTable = {
     ...builtInControllers,
@@ -90,11 +94,12 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
   const credentials = await loadCredentials(directory, {
     durable: options.dataDir !== undefined,
     given: site.credentials,
+    lifetimeMs: certificateLifetimeOf(options),
   });
 
   const connections = new Map<string, NodeConnection>();
   const node = (nodeName: string): NodeConnection => {
-    const connection = connections.get(nodeName);
+    const connection = connections.get(nodeName) ?? hosting?.remoteNode(nodeName);
     if (!connection)
       throw apiError('ServiceUnavailable', `no agent of the node "${nodeName}" is connected to this server`);
     return connection;
@@ -106,13 +111,14 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
     node,
     extensions: [
       controlRoutes(() => insides),
-      ...(options.runtime === 'none' || options.disable?.includes('metrics') ? [] : [metricsApi]),
+      ...(!takesNodes || options.disable?.includes('metrics') ? [] : [metricsApi]),
+      ...(hosting?.extensions ?? []),
       ...(options.disable?.includes('gateway') ? [] : [clusterGateways]),
       ...(machines ? [machines.machinesApi] : []),
     ],
     hasControllers: selected.has('serviceaccount-controller'),
   });
-  const listener = await listenOnPort(site, api, credentials);
+  const listener = await listenOnPort(site, api, credentials, hosting);
   teardown.add(() => listener.close());
 
   const clientFor = (manager: string): Client => api.clientFor(superuser(`system:${manager}`), manager);
@@ -152,14 +158,22 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
     contextFor,
     connections,
   };
-  const nodes = options.runtime === 'none' ? [] : await (await import('./nodes.ts')).startNodes(plane);
+  await hosting?.start(plane, site.serverId === undefined ? undefined : whenElected);
+  const nodes = takesNodes ? await (await import('./nodes.ts')).startNodes(plane, hosting) : [];
   await machines?.startMachines(plane, nodes);
   const runtime = nodes[0]?.driver.info.name ?? 'none';
   const tunnels = new TunnelSlot(plane, credentials);
   if (options.tunnel !== undefined) await tunnels.open(options.tunnel);
 
   const url = `https://${host}:${listener.port}`;
-  const client = api.clientFor(superuser('pinnace-admin'), 'pinnace').with({ access: adminAccess(url, credentials) });
+  let current = (): ClusterCredentials => credentials;
+  const access = {
+    ...adminAccess(url, credentials),
+    get user() {
+      return adminAccess(url, current()).user;
+    },
+  };
+  const client = api.clientFor(superuser('pinnace-admin'), 'pinnace').with({ access });
   const runControllers = (): Promise<void> => environment.pending.track('starting the controllers', startControllers());
   const hasManifests = options.manifest !== undefined || Boolean(options.filename?.length);
   if (hasManifests) {
@@ -168,11 +182,8 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
     await (await import('./initial-objects.ts')).applyInitialObjects(client, options);
   }
   const kubeconfigPath = resolve(options.kubeconfig ?? directory.kubeconfig);
-  const kubeconfig = adminKubeconfig(name, url, credentials);
-  await Promise.all([
-    directory.noteRun({ name, port: listener.port, runtime }),
-    ...[...new Set([directory.kubeconfig, kubeconfigPath])].map((path) => writeKubeconfig(path, kubeconfig)),
-  ]);
+  await directory.noteRun({ name, port: listener.port, runtime });
+  current = await keepKubeconfig(site, { name, url, path: kubeconfigPath }, credentials);
   if (!hasManifests) void runControllers();
   const insides: Insides = { api, clock: site.clock, credentials, nodes };
   return {
@@ -192,23 +203,33 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
   };
 }
 
-/** The last run's port keeps old kubeconfigs working, but is not worth failing for. */
-function listenOnPort(
-  { options, directory }: Site,
-  { front }: ApiServer,
-  credentials: ClusterCredentials,
-): Promise<Listener> {
-  const identity = issueServingIdentity(credentials);
-  const on = (port: number): Promise<Listener> =>
-    listen(front, { host, port, identity, clientAuthority: credentials.authority.certificate });
-  const lastPort = directory.lastRun()?.port;
-  return options.port === undefined && lastPort ? on(lastPort).catch(() => on(0)) : on(options.port ?? 0);
+/** Present where other processes may run nodes of this cluster. */
+async function hostingFor({ options, directory, serverId }: Site): Promise<Hosting | undefined> {
+  if (existsSync(directory.membership))
+    throw new PinnaceError(`${directory.path} holds a node of another cluster. Give another --name or --data-dir.`);
+  if (options.listen === undefined && (serverId === undefined || options.runtime === 'none')) return undefined;
+  return new (await import('./joining/hosting.ts')).Hosting(options);
 }
 
-async function writeKubeconfig(path: string, text: string): Promise<void> {
-  try {
-    await writeFileAtomically(path, text);
-  } catch (error) {
-    throw new PinnaceError(`cannot write the kubeconfig ${path}: ${messageOf(error)}`, { cause: error });
-  }
+/** The last run's port keeps old kubeconfigs working, but is not worth failing for, unless other hosts rely on it. */
+async function listenOnPort(
+  { options, directory, environment }: Site,
+  { front }: ApiServer,
+  credentials: ClusterCredentials,
+  hosting: Hosting | undefined,
+): Promise<Listener> {
+  const issue = servingIssuer(options, credentials, hosting?.address.all);
+  const identity = issue();
+  const on = (port: number): Promise<Listener> =>
+    listen(front, {
+      host: hosting?.listenerHost ?? host,
+      port,
+      identity,
+      clientAuthority: credentials.authority.certificate,
+    });
+  const port = options.port ?? directory.lastRun()?.port ?? 0;
+  const mayMove = options.port === undefined && options.listen === undefined;
+  const listener = await (mayMove ? on(port).catch(() => on(0)) : on(port));
+  keepServing(environment, listener, 'the server', identity, issue);
+  return listener;
 }

@@ -100,11 +100,11 @@ function runPool({ api: { server }, contextFor, teardown }: ControlPlane, pool: 
 /** Only a new cluster gets classes, so that one which its user has deleted stays away. */
 async function storeFirstObjects(server: Server, pool: PoolOptions | undefined): Promise<void> {
   const { objects, client, clock } = server;
-  if (!pool) return storeDefaultObjects(server, defaultRoles());
-  const [machinePool, volumePool] = [objects.get(MachinePool, pool.name), objects.get(VolumePool, pool.name)];
   const isNew = objects.list(MachinePool).length === 0;
   const machineClasses = isNew ? defaultMachineClasses() : objects.list(MachineClass);
   const volumeClasses = isNew ? defaultVolumeClasses() : objects.list(VolumeClass);
+  if (!pool) return storeDefaultObjects(server, [...defaultRoles(), ...machineClasses, ...volumeClasses]);
+  const [machinePool, volumePool] = [objects.get(MachinePool, pool.name), objects.get(VolumePool, pool.name)];
   const forMachines = wantedMachinePool(pool, machineClasses, machinePool, clock.now());
   const forVolumes = wantedVolumePool(pool, volumeClasses, volumePool, clock.now());
   await Promise.all([

@@ -33,7 +33,7 @@ function decodeSegment(segment: string): string {
 }
 
 /** Reads `/api/v1[/namespaces/NAMESPACE]/PLURAL[/NAME[/SUBRESOURCE[/...]]]`, and the same below `/apis/GROUP`. */
-export function targetOf({ method, path, query }: Request, user: User): Target {
+export function targetOf({ method, path, query }: Pick<Request, 'method' | 'path' | 'query'>, user: User): Target {
   const [, root, ...segments] = (path.endsWith('/') ? path.slice(0, -1) : path).split('/');
   const group = root === 'apis' ? (segments.shift() ?? '') : '';
   const version = segments.shift() ?? '';

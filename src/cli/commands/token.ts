@@ -1,0 +1,54 @@
+import { readFile } from 'node:fs/promises';
+import { Lease } from '../../api/generated/coordination-v1.ts';
+import { parseDuration } from '../../api/time.ts';
+import { yearMs } from '../../base/certificates.ts';
+import { PinnaceError } from '../../base/errors.ts';
+import type { Client } from '../../client/client.ts';
+import { connect } from '../../client/connect.ts';
+import { serverLeases } from '../../cluster/joining/protocol.ts';
+import { createToken, deleteToken, listTokens } from '../../cluster/joining/tokens.ts';
+import { holderOf } from '../../cluster/lock.ts';
+import type { OutputFlags } from '../connection-flags.ts';
+import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
+import { print, printJson } from '../output.ts';
+import { formatTable } from '../table.ts';
+
+export interface TokenFlags extends ClusterFlags, OutputFlags {
+  readonly ttl: string;
+}
+
+/** Standard output gets only the token, for scripts. */
+export async function create(flags: TokenFlags): Promise<void> {
+  const lifetimeMs = parseDuration(flags.ttl) ?? 0;
+  if (lifetimeMs < 1000 || lifetimeMs > yearMs)
+    throw new PinnaceError(`--ttl ${JSON.stringify(flags.ttl)} is not valid: use a duration from 1s to 8760h.`);
+  using client = await clientOf(flags);
+  const servers = (await client.list(Lease, serverLeases)).map(({ spec }) => spec.holderIdentity);
+  if (servers.length === 0)
+    throw new PinnaceError('no other host can reach this cluster. Start it with "pinnace up --listen ADDRESS".');
+  const authority = await readFile(existingDirectoryOf(flags).authorityCertificate, 'utf8');
+  const token = await createToken(client, authority, lifetimeMs);
+  if (flags.output) return printJson({ token, servers });
+  console.error(`Within ${flags.ttl}, run on the other host, with an address of that host and the token below:`);
+  console.error(`  pinnace join ${servers.join(',')} --listen ADDRESS --token TOKEN`);
+  console.log(token);
+}
+
+export async function list(flags: TokenFlags): Promise<void> {
+  using client = await clientOf(flags);
+  const tokens = await listTokens(client);
+  const rows = tokens.map(({ id, expiresAt }) => [id, expiresAt || 'never']);
+  print(flags.output, tokens, formatTable([['ID', 'EXPIRES'], ...rows]));
+}
+
+export async function remove(ids: readonly string[], flags: ClusterFlags): Promise<void> {
+  using client = await clientOf(flags);
+  for (const id of ids) console.log(`Deleted the token ${await deleteToken(client, id)}.`);
+}
+
+function clientOf(flags: ClusterFlags): Promise<Client> {
+  const directory = existingDirectoryOf(flags);
+  if (!holderOf(directory.path) || !directory.lastRun())
+    throw new PinnaceError(`no server runs in ${directory.path}. Start one with "pinnace up --listen ADDRESS".`);
+  return connect({ kubeconfig: directory.kubeconfig });
+}
