@@ -36,7 +36,7 @@ export class Discovery {
     return located;
   }
 
-  /** What has been learnt of a kind so far. */
+  /** @internal What has been learnt of a kind so far. */
   known({ apiVersion, kind }: KindName): LocatedKind | undefined {
     return this.#located.get(`${apiVersion} ${kind}`);
   }

@@ -11,9 +11,10 @@ export {
 export { PinnaceError } from '../base/errors.ts';
 export type { Client } from './client.ts';
 export { connect, type ConnectOptions, loadKubeconfig } from './connect.ts';
+export type { DiscoveredResource } from './discovery.ts';
 export { ConnectionError } from './errors.ts';
 export * from './kinds.ts';
 export type { Kubeconfig } from './kubeconfig.ts';
 export type * from './options.ts';
 export { retryOnConflict } from './retry.ts';
-export type { WatchEvent } from './transport.ts';
+export type { ApiRequest, WatchEvent } from './transport.ts';

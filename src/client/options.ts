@@ -10,9 +10,9 @@ export interface ClientOptions extends Tuning {
   /** For calls that name none. It is `default` if left out. */
   readonly namespace?: string;
   readonly fieldManager?: string;
-  /** Hears of each write that succeeded and gave an object back. */
+  /** @internal Hears of each write that succeeded and gave an object back. */
   readonly onWrite?: (object: Frozen<KubeObject>) => void;
-  /** How another program would reach the same cluster, for `kubeconfig()`. `connect` and `startCluster` set it. */
+  /** @internal How another program would reach the same cluster, for `kubeconfig()`. `connect` and `startCluster` set it. */
   readonly access?: Access;
 }
 
@@ -25,6 +25,15 @@ export interface WriteOptions extends CallOptions {
   readonly dryRun?: boolean;
   readonly fieldManager?: string;
   readonly fieldValidation?: 'Ignore' | 'Warn' | 'Strict';
+}
+
+export interface PatchOptions extends WriteOptions {
+  readonly type?: 'merge' | 'strategic' | 'json';
+}
+
+export interface ApplyOptions extends WriteOptions {
+  /** Takes over fields that another manager owns. */
+  readonly force?: boolean;
 }
 
 export interface ListOptions extends CallOptions {

@@ -15,7 +15,10 @@ export interface ApiRequest {
   readonly accept?: string;
   readonly headers?: Readonly<Record<string, string | string[]>>;
   readonly signal?: AbortSignal;
+  /** @internal */
   readonly delivery?: Delivery;
+  /** @internal The answer is a list that will not be changed, so its objects may share parts. */
+  readonly isSharedList?: boolean;
 }
 
 /** How a request is to be carried. Inside the process nothing can stall or be lost, so only `onWarning` counts there. */

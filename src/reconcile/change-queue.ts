@@ -1,7 +1,7 @@
 import { keyOf, type KubeObject, type Shared } from '../api/kind.ts';
 import { getOrCreate, type MaybePromise } from '../base/collections.ts';
 import type { ControllerContext } from './context.ts';
-import { informerOf, type Predicates, type Source } from './controller.ts';
+import { follow, type Predicates, type Source } from './controller.ts';
 import type { Change } from './informer.ts';
 import { type Outcome, type QueueSettings, WorkQueue } from './work-queue.ts';
 
@@ -41,9 +41,7 @@ export class ChangeQueue<T extends KubeObject> {
   }
 
   for(source: Source<T>, ...when: Predicates<T>): this {
-    informerOf(this.#context, source).onChange((change) => {
-      if (when.every((passes) => !passes || passes(change))) this.add(change);
-    });
+    follow(this.#context, source, when, (change) => this.add(change));
     return this;
   }
 

@@ -8,9 +8,10 @@ import {
   splitApiVersion,
 } from '../api/kind.ts';
 import { controllerOf } from '../api/owners.ts';
+import { onAbort } from '../base/environment.ts';
 import { PinnaceError } from '../base/errors.ts';
 import type { ControllerContext } from './context.ts';
-import type { Informer } from './informer.ts';
+import type { Change, Informer } from './informer.ts';
 import type { Predicate } from './predicates.ts';
 import { type Outcome, type QueueSettings, WorkQueue } from './work-queue.ts';
 
@@ -52,7 +53,8 @@ export class Controller {
     const { reconcile, workers = 4 } = options;
     let synced: Promise<void> | undefined;
     const work = async (request: ReconcileRequest): Promise<Outcome> => {
-      await (synced ??= informers.synced());
+      // A cluster that never answers must not hold up a stop.
+      await (synced ??= Promise.race([informers.synced(), aborted(context.signal)]));
       await informers.caughtUp();
       return context.signal.aborted ? undefined : reconcile(request);
     };
@@ -79,8 +81,9 @@ export class Controller {
     return this.watches(source, ({ metadata }) => [metadata], ...when);
   }
 
-  /** Reconciles the owner that controls an object of this kind when that changes. By default, the kind of `for`. */
-  owns<T extends KubeObject>(source: Source<T>, owner = this.#subject, ...when: Predicates<T>): this {
+  /** When an object of this kind changes, reconciles its controlling owner, if that is of the first `for`'s kind. */
+  owns<T extends KubeObject>(source: Source<T>, ...when: Predicates<T>): this {
+    const owner = this.#subject;
     if (!owner)
       throw new PinnaceError(`the controller "${this.#options.name}" has no owner's kind: call for() before owns().`);
     const { group } = splitApiVersion(owner.apiVersion);
@@ -99,8 +102,7 @@ export class Controller {
     requestsOf: (object: Shared<T>) => Iterable<ReconcileRequest>,
     ...when: Predicates<T>
   ): this {
-    informerOf(this.#context, source).onChange((change) => {
-      for (const passes of when) if (passes && !passes(change)) return;
+    follow(this.#context, source, when, (change) => {
       for (const object of change.old ? [change.old, change.object] : [change.object]) {
         for (const { name, namespace, cluster } of requestsOf(object))
           this.queue.add(cluster === undefined ? { name, namespace } : { name, namespace, cluster });
@@ -110,6 +112,23 @@ export class Controller {
   }
 }
 
-export function informerOf<T extends KubeObject>({ informers }: ControllerContext, source: Source<T>): Informer<T> {
+/** Until the context stops, which another cluster's informer may outlive. */
+export function follow<T extends KubeObject>(
+  context: ControllerContext,
+  source: Source<T>,
+  when: Predicates<T>,
+  handler: (change: Change<T>) => void,
+): void {
+  const filtered = (change: Change<T>): void => {
+    if (when.every((passes) => !passes || passes(change))) handler(change);
+  };
+  informerOf(context, source).onChange(filtered, { signal: 'onChange' in source ? context.signal : undefined });
+}
+
+function aborted(signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => onAbort(signal, resolve));
+}
+
+function informerOf<T extends KubeObject>({ informers }: ControllerContext, source: Source<T>): Informer<T> {
   return 'onChange' in source ? source : informers.of(source);
 }

@@ -32,6 +32,8 @@ const burst = 25;
 const refillMs = 300_000;
 const similarBeforeCombining = 9;
 const rememberedObjects = 4096;
+/** An object's Events have expired by then. */
+const rememberedMs = 3_600_000;
 
 /** Writes Events in the background. A repeated Event raises the count of the first. */
 export class EventRecorder implements EventWriter {
@@ -102,7 +104,10 @@ export class EventRecorder implements EventWriter {
     history.allowanceAt = now;
     this.#histories.delete(key);
     this.#histories.set(key, history);
-    if (this.#histories.size > rememberedObjects) this.#histories.delete(this.#histories.keys().next().value ?? '');
+    for (const [oldest, { allowanceAt }] of this.#histories) {
+      if (this.#histories.size <= rememberedObjects && now - allowanceAt < rememberedMs) break;
+      this.#histories.delete(oldest);
+    }
     return history;
   }
 

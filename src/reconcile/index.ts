@@ -7,7 +7,7 @@ export type { ControllerContext } from './context.ts';
 export { Controller, type ControllerOptions, type ReconcileRequest } from './controller.ts';
 export type { EventRecorder } from './event-recorder.ts';
 export { withFinalizer } from './finalizer.ts';
-export type { Change, Informer } from './informer.ts';
+export type { Change, Index, Informer } from './informer.ts';
 export type { Informers } from './informers.ts';
 export { becomeLeader, type ElectionOptions, type Leadership } from './leader-election.ts';
 export { Manager, type ManagerOptions } from './manager.ts';

@@ -1,8 +1,9 @@
+import { setMaxListeners } from 'node:events';
 import { type Kind, keyOf, type KubeObject, type ObjectName, type Shared } from '../api/kind.ts';
 import type { Timer } from '../base/clock.ts';
 import { getOrCreate } from '../base/collections.ts';
 import { type Environment, onAbort } from '../base/environment.ts';
-import type { Client } from '../client/client.ts';
+import type { CallOptions, Client } from '../client/client.ts';
 import { listAndWatch, type Selection } from './list-and-watch.ts';
 
 export { metadataListType } from './list-and-watch.ts';
@@ -54,6 +55,7 @@ export class Informer<T extends KubeObject> {
     this.synced = environment.pending.track(`listing ${kind.kind}`, this.reached(0));
     if (options.resyncMs) this.#resyncEvery(options.resyncMs);
     const { signal } = this.#lifetime;
+    setMaxListeners(0, signal);
     onAbort(
       signal,
       onAbort(environment.signal, () => this.stop()),
@@ -122,19 +124,22 @@ export class Informer<T extends KubeObject> {
     return { get: (value) => [...(byValue.get(value)?.values() ?? [])] };
   }
 
-  /** The handler first hears of each object that is already there. The result removes it. */
-  onChange(handler: ChangeHandler<T>): () => void {
+  /** The handler first hears of each object that is already there. The result removes it, as does the signal. */
+  onChange(handler: ChangeHandler<T>, { signal }: CallOptions = {}): () => void {
+    const remove = (): void => void this.#handlers.delete(handler);
     this.#handlers.add(handler);
     for (const object of this.#objects.values()) this.#tell(handler, { type: 'added', object });
-    return () => this.#handlers.delete(handler);
+    if (signal) untilEitherAborts(signal, this.#lifetime.signal, remove);
+    return remove;
   }
 
+  /** @internal */
   hasReached(version: number): boolean {
     // An aggregated API's versions need not be numbers, and then cannot be waited for.
     return (this.hasSynced && !(Number(this.#version) < version)) || this.isStopped;
   }
 
-  /** Resolves when the cache is at least as new as a write that gave this resourceVersion. */
+  /** @internal Resolves when the cache is at least as new as a write that gave this resourceVersion. */
   async reached(version: number): Promise<void> {
     if (!this.hasReached(version)) await new Promise<void>((wake) => this.#waiting.push({ version, wake }));
   }
@@ -197,6 +202,17 @@ export class Informer<T extends KubeObject> {
       else this.#waiting.push(waiter);
     }
   }
+}
+
+/** Afterwards neither signal holds on to the other's owner. */
+function untilEitherAborts(first: AbortSignal, second: AbortSignal, end: () => void): void {
+  const over = new AbortController();
+  onAbort(over.signal, end);
+  for (const signal of [first, second])
+    onAbort(
+      over.signal,
+      onAbort(signal, () => over.abort()),
+    );
 }
 
 function reindex<T extends KubeObject>(

@@ -75,7 +75,7 @@ export class Informers {
     return clone<unknown>(selected) as Stored<T>[];
   }
 
-  /** Those that were asked for so far and have no list yet. */
+  /** @internal Those that were asked for so far and have no list yet. */
   get unsynced(): Informer<KubeObject>[] {
     return [...this.#informers.values()].filter(({ hasSynced, isStopped }) => !hasSynced && !isStopped);
   }
@@ -89,7 +89,7 @@ export class Informers {
     await Promise.all([...this.#informers.values()].map(({ synced }) => synced));
   }
 
-  /** Notes a write for `caughtUp`. An informer with a selection may never see it, so only one without is awaited. */
+  /** @internal Notes a write for `caughtUp`. An informer with a selection may never see it, so only one without is awaited. */
   noteWrite(object: Frozen<KubeObject>): void {
     const { metadata } = object;
     const informer = this.#covers(metadata.namespace) && this.#informers.get(this.#keyOf(object, {}));
@@ -98,7 +98,7 @@ export class Informers {
       this.#awaited.set(informer, Math.max(version, this.#awaited.get(informer) ?? 0));
   }
 
-  /** Resolves when the caches hold the noted writes, so that a reconciler never acts twice on the same old state. */
+  /** @internal Resolves when the caches hold the noted writes, so that a reconciler never acts twice on the same old state. */
   async caughtUp(): Promise<void> {
     for (const [informer, version] of Array.from(this.#awaited)) {
       await informer.reached(version);

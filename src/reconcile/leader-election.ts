@@ -25,7 +25,7 @@ export interface ElectionOptions {
   readonly renewDeadlineMs?: number;
   /** How often the Lease is renewed, or tried for. It is a fifth of `renewDeadlineMs` if left out. */
   readonly retryMs?: number;
-  /** Is called after each try that did not win. */
+  /** @internal Is called after each try that did not win. */
   readonly onWait?: () => void;
 }
 

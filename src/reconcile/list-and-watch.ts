@@ -5,9 +5,9 @@ import { delay } from '../base/delay.ts';
 import type { Environment } from '../base/environment.ts';
 import type { Client } from '../client/client.ts';
 import { pathOf } from '../client/discovery.ts';
-import { backOffMs, isTransient } from '../client/errors.ts';
+import { backOffMs, ConnectionError, isTransient } from '../client/errors.ts';
 import { type Page, pagesOf, withKind } from '../client/pages.ts';
-import type { ApiRequest, Transport, WatchEvent } from '../client/transport.ts';
+import type { ApiRequest, Delivery, Transport, WatchEvent } from '../client/transport.ts';
 
 export interface Selection {
   /** All namespaces if left out. */
@@ -31,6 +31,8 @@ const promptRetries = 3;
 const pageSize = 2500;
 /** A watch that lasts this long was a success, even if nothing happened. */
 const healthyWatchMs = 10_000;
+/** For a list that was too slow for the client's own timeout, and so might never come within it. */
+const patiently: Delivery = { timeoutMs: 120_000 };
 
 /** Lists once and then watches until the signal aborts. It lists again only when the server cannot resume. */
 export async function listAndWatch(
@@ -42,13 +44,19 @@ export async function listAndWatch(
 ): Promise<void> {
   const [listType, eventType] = metadataOnly && !transport.sharesObjects ? [metadataListType, metadataType] : [];
   let version: string | undefined;
+  let delivery: Delivery | undefined;
   for (let failures = 0; !signal.aborted; failures++) {
     let [failure, watchedSince]: [unknown, number] = [undefined, Infinity];
     try {
       const path = pathOf(await discovery.locate(kind), namespace);
       const request: ApiRequest = { method: 'GET', path, query: { labelSelector, fieldSelector }, signal };
       if (version === undefined) {
-        const { items, resourceVersion } = await listAll(transport, kind, { ...request, accept: listType });
+        const { items, resourceVersion } = await listAll(transport, kind, {
+          ...request,
+          accept: listType,
+          isSharedList: true,
+          delivery,
+        });
         follower.onList(items, (version = resourceVersion));
       }
       const query = { ...request.query, watch: true, allowWatchBookmarks: true, resourceVersion: version };
@@ -60,6 +68,7 @@ export async function listAndWatch(
       });
     } catch (error) {
       if (signal.aborted) return;
+      if (version === undefined && error instanceof ConnectionError && error.reason === 'Timeout') delivery = patiently;
       if (!canResumeAfter(error)) version = undefined;
       const isNews = failures > 2 || hasReason(error, 'Forbidden', 'Unauthorized');
       log[isNews ? 'warn' : 'debug'](`cannot follow ${kind.kind}`, { error });

@@ -14,6 +14,7 @@ import { type InformerDefaults, Informers } from './informers.ts';
 import { becomeLeader, type ElectionOptions, type Leadership } from './leader-election.ts';
 import { type Address, listen, type Listening } from './listening.ts';
 import { Metrics } from './metrics.ts';
+import { runUntilStopped } from './run.ts';
 import type { BackOff } from './work-queue.ts';
 
 export interface ManagerOptions extends InformerDefaults {
@@ -23,6 +24,8 @@ export interface ManagerOptions extends InformerDefaults {
   readonly leaderElection?: boolean | Partial<Omit<ElectionOptions, 'onWait'>>;
   /** Where to serve /healthz, /readyz and /metrics. */
   readonly health?: Address;
+  /** A registry to share with others. It has its own if left out. */
+  readonly metrics?: Metrics;
   readonly liveChecks?: Checks;
   readonly readyChecks?: Checks;
   /** For all its queues. Retries are limited to 10 a second unless this says otherwise. */
@@ -48,7 +51,7 @@ export class Manager implements ControllerContext, AsyncDisposable {
   readonly client: Client;
   readonly informers: Informers;
   readonly events: EventRecorder;
-  readonly metrics = new Metrics();
+  readonly metrics: Metrics;
   readonly clock: Clock;
   readonly log: Log;
   readonly pending: PendingWork;
@@ -73,6 +76,7 @@ export class Manager implements ControllerContext, AsyncDisposable {
     const { name, log = 'info' } = options;
     const cluster = client.transport.environment;
     this.#options = options;
+    this.metrics = options.metrics ?? new Metrics();
     this.clock = cluster?.clock ?? realClock;
     this.log = typeof log === 'string' ? createLog(log) : log;
     this.pending = new PendingWork(cluster?.pending);
@@ -110,15 +114,7 @@ export class Manager implements ControllerContext, AsyncDisposable {
 
   /** Starts, and stops on SIGINT or SIGTERM. It rejects if the Lease is lost: let the process end then. */
   async run(): Promise<void> {
-    const stop = (): void => void this.stop();
-    process.once('SIGINT', stop).once('SIGTERM', stop);
-    try {
-      await this.start();
-      await delay(realClock, Infinity, this.signal);
-      await this.stop();
-    } finally {
-      process.off('SIGINT', stop).off('SIGTERM', stop);
-    }
+    await runUntilStopped(this);
     if (this.#failure) throw this.#failure;
   }
 

@@ -38,7 +38,7 @@ export class Metrics {
     return this.#series(name, help, labels, new Summary());
   }
 
-  /** For a work queue, which thus loads no metrics unless it is given some. */
+  /** @internal For a work queue, which thus loads no metrics unless it is given some. */
   meterQueue(name: string, depth: () => number, signal: AbortSignal): QueueMeter {
     return new QueueMeter(this, name, depth, signal);
   }

@@ -8,20 +8,26 @@ export interface Credential {
 
 /** The credential of one client, which no other shares. Requests that need a new one at the same time wait for one. */
 export class Credentials {
-  readonly #renew: () => Promise<Credential>;
+  readonly #renew: (closed: AbortSignal) => Promise<Credential>;
+  readonly #closed = new AbortController();
   #held: Credential | undefined;
   #renewing: Promise<Credential> | undefined;
 
-  constructor(renew: () => Promise<Credential>, first: Credential | undefined) {
+  constructor(renew: (closed: AbortSignal) => Promise<Credential>, first: Credential | undefined) {
     this.#renew = renew;
     this.#held = first;
   }
 
   current(): Credential | Promise<Credential> {
     if (this.#held && Date.now() < this.#held.expiresAt) return this.#held;
-    return (this.#renewing ??= this.#renew()
+    return (this.#renewing ??= this.#renew(this.#closed.signal)
       .then((credential) => (this.#held = credential))
       .finally(() => (this.#renewing = undefined)));
+  }
+
+  /** Ends a plugin that still waits, as for a login. */
+  close(): void {
+    this.#closed.abort();
   }
 
   /** Drops one that the server refused, and says whether another has taken its place. */

@@ -56,8 +56,10 @@ export async function endpointOf(
     return credentialIn(sender);
   });
   const plugin = given.authorization || given.cert ? undefined : sender.exec;
-  const renew = (): Promise<Credential> =>
-    blaming(origins.user, () => (plugin ? runExecPlugin(plugin, cluster, place.authority) : credentialIn(sender)));
+  const renew = (closed: AbortSignal): Promise<Credential> =>
+    blaming(origins.user, () =>
+      plugin ? runExecPlugin(plugin, cluster, place.authority, closed) : credentialIn(sender),
+    );
   return {
     ...place,
     headers: { 'user-agent': userAgent, ...impersonationHeaders(user) },

@@ -23,12 +23,13 @@ export async function runExecPlugin(
   plugin: ExecPlugin,
   cluster: KubeconfigCluster,
   authority: string | undefined,
+  signal: AbortSignal,
 ): Promise<Credential> {
   const { apiVersion, command, interactiveMode } = plugin;
   const interactive = interactiveMode !== 'Never' && isatty(0);
   if (interactiveMode === 'Always' && !interactive) throw new Error(`the exec plugin "${command}" needs a terminal`);
   const spec = { interactive, cluster: plugin.provideClusterInfo ? clusterInfo(cluster, authority) : undefined };
-  const output = await run(plugin, interactive, JSON.stringify({ kind: 'ExecCredential', apiVersion, spec }));
+  const output = await run(plugin, interactive, JSON.stringify({ kind: 'ExecCredential', apiVersion, spec }), signal);
   const { apiVersion: answeredIn, status } = answerIn(output);
   if (answeredIn !== apiVersion)
     throw new Error(`the exec plugin "${command}" did not print an ExecCredential of ${apiVersion}`);
@@ -43,11 +44,13 @@ async function run(
   { command, args, env, installHint }: ExecPlugin,
   interactive: boolean,
   info: string,
+  signal: AbortSignal,
 ): Promise<string> {
   const variables = Object.fromEntries(env?.map(({ name, value }) => [name, value]) ?? []);
   const child = spawn(command, args ?? [], {
     env: { ...process.env, ...variables, KUBERNETES_EXEC_INFO: info },
     stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'pipe'],
+    signal,
   });
   const limit = setTimeout(() => child.kill('SIGKILL'), longestRunMs);
   let complaint = '';
@@ -58,6 +61,9 @@ async function run(
   });
   const [output] = await Promise.all([child.stdout ? textOf(child.stdout) : '', once(child, 'close')])
     .catch((error: unknown) => {
+      // The plugin's own children may hold these open.
+      child.stdout?.destroy();
+      child.stderr?.destroy();
       const why =
         codeOf(error) === 'ENOENT' ? `was not found. ${installHint ?? ''}`.trim() : `cannot run: ${messageOf(error)}`;
       throw new Error(`the exec plugin "${command}" ${why}`);

@@ -15,6 +15,7 @@ import type { Credential } from './credentials.ts';
 import type { Endpoint } from './endpoint.ts';
 import { Pool } from './pool.ts';
 import { explained, mayRepeat, secondsIn } from './retries.ts';
+import { parseSharedList } from './shared-list.ts';
 
 const defaults = { timeoutMs: 60_000, retries: 4, watchSilenceMs: 75_000 };
 
@@ -32,7 +33,7 @@ export class HttpTransport implements Transport {
   async send(request: ApiRequest): Promise<unknown> {
     const text = await this.#call(request, (response) => textOf(bodyOf(response)));
     try {
-      return text ? parseJson(text) : undefined;
+      return text ? (request.isSharedList ? parseSharedList : parseJson)(text) : undefined;
     } catch {
       throw new PinnaceError(
         `${this.#endpoint.server.origin} did not answer ${request.path} in JSON. Is it an API server?`,
@@ -81,6 +82,7 @@ export class HttpTransport implements Transport {
   close(): void {
     this.#closed.abort(new ConnectionError('Closed', `the client for ${this.#endpoint.server.origin} was closed`));
     this.#pool?.destroy();
+    this.#endpoint.credentials.close();
   }
 
   /** The timeout counts until the response begins, and the signal until it ends. */

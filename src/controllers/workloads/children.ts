@@ -55,9 +55,7 @@ export class Children<Owner extends KubeObject, Child extends KubeObject> {
       controllerOf(object as Shared)
         ? []
         : owners.list(object.metadata.namespace).filter((candidate) => this.#matches(candidate, object));
-    controller
-      .owns(child, owner, when)
-      .watches(child, (object) => adoptersOf(object).map(({ metadata }) => metadata), when);
+    controller.owns(child, when).watches(child, (object) => adoptersOf(object).map(({ metadata }) => metadata), when);
   }
 
   async claim(owner: Shared<Owner>): Promise<Shared<Child>[]> {

@@ -116,5 +116,5 @@ export function runCronJobs(context: ControllerContext): void {
     }
   }
 
-  new Controller(context, { name: 'cronjob', reconcile }).for(CronJob).owns(Job, CronJob);
+  new Controller(context, { name: 'cronjob', reconcile }).for(CronJob).owns(Job);
 }
