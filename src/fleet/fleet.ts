@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Kind, KubeObject, Shared } from '../api/kind.ts';
 import { realClock } from '../base/clock.ts';
 import { delay } from '../base/delay.ts';
@@ -7,6 +8,7 @@ import { PendingWork } from '../base/pending-work.ts';
 import { Controller, type ControllerOptions, type ReconcileRequest } from '../reconcile/controller.ts';
 import type { Change, Index } from '../reconcile/informer.ts';
 import { Metrics } from '../reconcile/metrics.ts';
+import { runUntilStopped } from '../reconcile/run.ts';
 import type { Outcome } from '../reconcile/work-queue.ts';
 import { type BeforeStartHandler, type ClusterEventHandler, Handlers, reporting } from './handlers.ts';
 import type { Member } from './member.ts';
@@ -33,7 +35,9 @@ export interface FleetIndex<T extends KubeObject> {
  */
 export class Fleet implements AsyncDisposable {
   /** Those of all members' queues. */
-  readonly metrics = new Metrics();
+  readonly metrics: Metrics;
+  /** Aborts when it begins to stop. */
+  readonly signal: AbortSignal;
   readonly #settings: Settings;
   readonly #handlers = new Handlers();
   readonly #stopping = new AbortController();
@@ -46,7 +50,10 @@ export class Fleet implements AsyncDisposable {
     const { log = 'info' } = options;
     const { signal } = this.#stopping;
     const handlers = this.#handlers;
+    this.metrics = options.metrics ?? new Metrics();
+    this.signal = signal;
     this.#settings = settingsOf(options);
+    setMaxListeners(0, signal);
     this.#roster = new Roster(
       {
         settings: this.#settings,
@@ -68,6 +75,11 @@ export class Fleet implements AsyncDisposable {
   /** Resolves when the listed clusters are members, connected or not. If that listing fails, the fleet is stopped. */
   start(): Promise<void> {
     return (this.#started ??= this.#start());
+  }
+
+  /** Starts, and resolves when it has stopped, as on SIGINT or SIGTERM. */
+  run(): Promise<void> {
+    return runUntilStopped(this);
   }
 
   /** Lists the source now. If that fails it rejects, and the members stay. */
@@ -153,8 +165,7 @@ export class Fleet implements AsyncDisposable {
     handler: (change: Change<T>, member: Member) => unknown,
   ): void {
     this.addClusterEventHandler({
-      onAdd: (member) =>
-        member.informers.of(kind).onChange((change) => (member.signal.aborted ? undefined : handler(change, member))),
+      onAdd: (member) => member.informers.of(kind).onChange((change) => handler(change, member), member),
     });
   }
 
@@ -200,15 +211,17 @@ export class Fleet implements AsyncDisposable {
   }
 
   async #start(): Promise<void> {
+    this.signal.throwIfAborted();
     try {
-      this.#stopping.signal.throwIfAborted();
       await this.#roster.start();
     } catch (error) {
+      // A stop that cuts the first listing short is no failure.
+      if (this.signal.aborted) return;
       await this.stop();
       throw error;
     }
     await this.#joined();
-    this.#isRunning = !this.#stopping.signal.aborted;
+    this.#isRunning = !this.signal.aborted;
   }
 
   /** A before-start handler may wait for a dead cluster, so this does not wait for it for long. */

@@ -4,7 +4,7 @@ import type { Member } from './member.ts';
 export interface ClusterEventHandler {
   /** The member need not be connected or synced yet. */
   onAdd?(member: Member): unknown;
-  /** The member has left, or another has its place. Its client works until the result resolves, or for `timeoutMs`. */
+  /** The member has left, or has a successor whose `onAdd` came first. Its client works until the result resolves, or for `timeoutMs`. */
   onDelete?(member: Member): unknown;
   /** After its first probe, and whenever `isConnected` changes. */
   onHealthChange?(member: Member): unknown;

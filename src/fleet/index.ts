@@ -1,5 +1,5 @@
 export { ClusterGateway } from '../api/cluster-gateway.ts';
-export { Fleet } from './fleet.ts';
+export { Fleet, type FleetIndex } from './fleet.ts';
 export type { ClusterEventHandler } from './handlers.ts';
 export type { Member } from './member.ts';
 export type { FleetOptions } from './options.ts';

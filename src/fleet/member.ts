@@ -23,8 +23,6 @@ type Health = { is: 'unknown' } | { is: 'connected' } | { is: 'disconnected'; er
 export class Member extends Manager {
   readonly name: string;
   readonly config: ClusterConfig;
-  /** The whole fleet's. */
-  override readonly metrics: Metrics;
   readonly #fleet: MemberContext;
   #health: Health = { is: 'unknown' };
   #isProbing = false;
@@ -34,6 +32,7 @@ export class Member extends Manager {
     super(client, {
       ...settings,
       name: settings.name ?? config.name,
+      metrics: fleet.metrics,
       log: namingCluster(fleet.log, config.name),
       backOff: { longestMs: 60_000, ...settings.backOff },
       syncTimeoutMs: Infinity,
@@ -41,7 +40,6 @@ export class Member extends Manager {
     });
     this.name = config.name;
     this.config = config;
-    this.metrics = fleet.metrics;
     this.#fleet = fleet;
   }
 
@@ -98,8 +96,8 @@ async function probe(client: Client, timeoutMs: number, lifetime: AbortSignal): 
   );
   const detach = onAbort(lifetime, () => patience.abort());
   try {
-    const request = { method: 'GET', path: '/healthz', accept: '*/*', signal: patience.signal } as const;
-    const body = await client.withHeartbeat(0).transport.read(request);
+    const request = { method: 'GET', path: '/healthz', signal: patience.signal } as const;
+    const body = await client.withHeartbeat(0).stream(request);
     const answer = Buffer.concat(await body.take(8).toArray()).toString();
     if (answer.trim().toLowerCase() === 'ok') return { is: 'connected' };
     throw new PinnaceError(`/healthz answered ${JSON.stringify(answer.slice(0, 200))}`);

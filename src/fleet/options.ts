@@ -4,7 +4,10 @@ import type { Client } from '../client/client.ts';
 import type { ManagerOptions } from '../reconcile/manager.ts';
 import type { ClusterConfig, ClusterSource } from './source.ts';
 
-export interface FleetOptions extends Pick<ManagerOptions, 'namespace' | 'leaderElection' | 'backOff' | 'log'> {
+export interface FleetOptions extends Pick<
+  ManagerOptions,
+  'namespace' | 'leaderElection' | 'backOff' | 'metrics' | 'log'
+> {
   readonly source: ClusterSource | ClusterSource['list'];
   /** The field manager of its writes, the source of its Events and the name of its Leases. The cluster's if left out. */
   readonly name?: string;

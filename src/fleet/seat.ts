@@ -27,10 +27,13 @@ interface Wish {
   readonly withdrawn: AbortController;
 }
 
+/** A member that ran this long was no failure, so its successor need not wait. */
+const soundLifeMs = 10_000;
+
 /** Keeps a member running under one name. Seats never wait for each other, so a dead cluster delays only itself. */
 export class Seat {
   member: Member | undefined;
-  /** Why the latest config has no member. That of an earlier config may still run. */
+  /** Why the latest config has no member. */
   failure: Error | undefined;
   /** Resolves when the latest config has a member, or has failed once. */
   tried: Promise<void> = Promise.resolve();
@@ -74,10 +77,14 @@ export class Seat {
   async #keep(config: ClusterConfig, signal: AbortSignal, tried: () => void): Promise<void> {
     for (let attempts = 0; !signal.aborted; attempts++) {
       const member = await this.#join(config, signal).catch((error: unknown) => {
-        if (!signal.aborted) this.#report(config, error);
+        if (signal.aborted) return;
+        this.#report(config, error);
+        void this.#replace(undefined);
       });
       tried();
+      const joinedAt = performance.now();
       if (member) await delay(realClock, Infinity, member.signal);
+      if (performance.now() - joinedAt > soundLifeMs) attempts = 0;
       await delay(realClock, backOffMs(attempts), signal);
     }
   }
@@ -123,10 +130,9 @@ export class Seat {
   #replace(next: Member | undefined): Promise<void> {
     const { member: before } = this;
     this.member = next;
-    if (before) this.#fleet.onDelete(before);
-    const stopped = before?.stop() ?? Promise.resolve();
     if (next) this.#fleet.onAdd(next);
-    return stopped;
+    if (before) this.#fleet.onDelete(before);
+    return before?.stop() ?? Promise.resolve();
   }
 
   /** Once for each cause, however often it is tried. */

@@ -23,7 +23,7 @@ export async function serveOnLoopback(handle: (request: IncomingMessage, respons
     clusters: [{ name: 'test', cluster: { server: url } }],
     contexts: [{ name: 'test', context: { cluster: 'test' } }],
   };
-  return { server, url, connect: (options: ConnectOptions = {}) => connect({ kubeconfig, ...options }) };
+  return { server, url, kubeconfig, connect: (options: ConnectOptions = {}) => connect({ kubeconfig, ...options }) };
 }
 
 /** Passes reads on to the cluster of `client`. Each list and each watch first uses up a fault, if one is left for it. */
@@ -32,7 +32,7 @@ export async function startFaultyProxy(client: Client) {
   const counts = { list: 0, watch: 0 };
   const watches = new Set<{ stall(): void; cut(): void }>();
 
-  const { connect: connectToProxy } = await serveOnLoopback((request, response) => {
+  const { kubeconfig, connect: connectToProxy } = await serveOnLoopback((request, response) => {
     const { pathname: path, searchParams } = new URL(request.url ?? '', 'http://proxy');
     const verb = searchParams.has('watch') ? 'watch' : 'list';
     const fault = faults[verb].shift();
@@ -63,5 +63,5 @@ export async function startFaultyProxy(client: Client) {
 
   /** Breaks the watches that are open now. */
   const disturb = (how: 'stall' | 'cut') => watches.forEach((watch) => watch[how]());
-  return { connect: connectToProxy, faults, counts, watches, disturb };
+  return { kubeconfig, connect: connectToProxy, faults, counts, watches, disturb };
 }

@@ -12,10 +12,11 @@ import {
   retryOnConflict,
   SelfSubjectReview,
 } from '../../src/client/index.ts';
+import { eventually } from '../support/eventually.ts';
 import { simulatedPod } from '../support/pods.ts';
 import { kubectlFor, needs } from '../support/programs.ts';
 import { deployment } from '../support/workloads.ts';
-import { eventually, type Target, targetTest } from './target.ts';
+import { type Target, targetTest } from './target.ts';
 
 const map = (name: string, data = {}) => ConfigMap.of({ metadata: { name, labels: { name } }, data });
 
@@ -86,7 +87,7 @@ export function clientSuite(target: Target) {
   test('status, scale and eviction have their subresources', async ({ client }) => {
     const web = await client.create(deployment('web', { replicas: 1 }));
     await client.updateStatus({ ...web, status: { replicas: 1 } });
-    await client.scale(web, 3);
+    await client.scale(Deployment, 'web', 3);
     expect(await client.get(Deployment, 'web')).toMatchObject({ spec: { replicas: 3 }, status: { replicas: 1 } });
 
     const pod = await client.create(simulatedPod('guarded'));

@@ -1,9 +1,10 @@
 import { expect, onTestFinished } from 'vitest';
 import { type Client, ConfigMap } from '../../src/client/index.ts';
 import { Manager } from '../../src/reconcile/index.ts';
+import { eventually } from '../support/eventually.ts';
 import { type Fault, startFaultyProxy } from '../support/faulty-proxy.ts';
 import { recordingLog } from '../support/recording-log.ts';
-import { eventually, type Target, targetTest } from './target.ts';
+import { type Target, targetTest } from './target.ts';
 
 const map = (name: string) => ConfigMap.of({ metadata: { name } });
 

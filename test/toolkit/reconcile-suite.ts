@@ -22,8 +22,9 @@ import {
   type Webhook,
   withFinalizer,
 } from '../../src/reconcile/index.ts';
+import { eventually } from '../support/eventually.ts';
 import { recordingLog } from '../support/recording-log.ts';
-import { eventually, type Target, targetTest } from './target.ts';
+import { type Target, targetTest } from './target.ts';
 
 const example = join(import.meta.dirname, '../../examples/operator');
 
@@ -144,12 +145,10 @@ export function reconcileSuite(target: Target) {
     await expectPage('open');
     await client.patch(site, { spec: { html: 'closed', replicas: 2 } });
     await expectPage('closed');
-    await client.delete(ConfigMap.of({ metadata: { name: 'shop' } }));
+    await client.delete(ConfigMap, 'shop');
     await expectPage('closed');
     const ready = { status: { replicas: 2, readyReplicas: 2 } };
-    await eventually(() =>
-      client.patch(Deployment.of({ metadata: { name: 'shop' } } as Deployment), ready, { subresource: 'status' }),
-    );
+    await eventually(() => client.patch(Deployment, 'shop', ready, { subresource: 'status' }));
     await eventually(async () =>
       expect((await client.get(Website, 'shop')).status).toEqual({ observedGeneration: 2, readyReplicas: 2 }),
     );

@@ -1,12 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { test, vi } from 'vitest';
+import { test } from 'vitest';
 import { type Client, connect, Namespace, ServiceAccount } from '../../src/client/index.ts';
 
 /** A running cluster with no controllers. It is asked for once the tests have begun. */
 export type Target = () => { readonly kubeconfigPath: string };
-
-export const eventually = <T>(check: () => T | Promise<T>): Promise<T> =>
-  vi.waitFor(check, { timeout: 60_000, interval: 20 });
 
 /** A `test` whose cases each get a client over HTTP, in a namespace of their own. */
 export function targetTest(target: Target) {

@@ -5,6 +5,7 @@ import { missing } from '../support/programs.ts';
 import { startUpstream, upstreamPrograms } from '../support/upstream.ts';
 import { clientSuite } from './client-suite.ts';
 import { faultsSuite } from './faults-suite.ts';
+import { fleetSuite } from './fleet-suite.ts';
 import { reconcileSuite } from './reconcile-suite.ts';
 
 function toolkitSuite(start: () => Promise<{ kubeconfigPath: string; stop(): Promise<void> }>) {
@@ -15,6 +16,7 @@ function toolkitSuite(start: () => Promise<{ kubeconfigPath: string; stop(): Pro
   describe('client', () => clientSuite(target));
   describe('faults', () => faultsSuite(target));
   describe('reconcile', () => reconcileSuite(target));
+  describe('fleet', () => fleetSuite(target));
 }
 
 describe('on Pinnace', () => toolkitSuite(() => startCluster({ runtime: 'none', controllers: 'none' })));

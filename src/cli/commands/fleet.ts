@@ -52,7 +52,8 @@ export async function list(flags: FleetFlags): Promise<void> {
   console.log(formatTable([['NAME', 'STATUS', 'VERSION', 'DETAILS'], ...rows]));
 }
 
-export async function get(kind: string, name: string | undefined, flags: FleetGetFlags): Promise<void> {
+export async function get(given: string, givenName: string | undefined, flags: FleetGetFlags): Promise<void> {
+  const [kind = '', name = givenName] = given.split('/');
   async function read<Reply>(client: Client, accept?: string): Promise<[Reply, DiscoveredResource]> {
     const resource = await findResource(client, kind);
     const path = pathOf(resource, flags.allNamespaces ? undefined : (flags.namespace ?? client.namespace));
@@ -67,14 +68,14 @@ export async function get(kind: string, name: string | undefined, flags: FleetGe
       return (items ?? []).map((item) => withKind(resource, item));
     });
     console.log(stringifyJson(answers.map(({ cluster, value, error }) => ({ cluster, items: value, error }))));
-    return reportFailures(answers);
+    return reportFailures(answers, name);
   }
   const answers = await askEach(flags, async (client, cluster) => {
     const [table, { namespaced }] = await read<Table>(client, 'application/json;as=Table;g=meta.k8s.io;v=v1');
     return rowsOf(cluster, table, namespaced && flags.allNamespaces === true);
   });
   printRows(answers.flatMap(({ value = [] }) => value));
-  reportFailures(answers);
+  reportFailures(answers, name);
 }
 
 async function askEach<T>(
@@ -129,7 +130,9 @@ function printRows(rows: readonly Row[]): void {
   console.log(formatTable([headings, ...rows.map((row) => headings.map((heading) => row.get(heading) ?? ''))]));
 }
 
-function reportFailures(answers: readonly Answer<unknown>[]): void {
+/** An object that was asked for by name must be in one cluster at least. */
+function reportFailures(answers: readonly Answer<unknown[]>[], name: string | undefined): void {
+  if (name && !answers.some(({ value }) => value?.length)) process.exitCode = 1;
   for (const { cluster, error } of answers.filter((answer) => answer.error)) {
     console.error(`pinnace: ${cluster}: ${error}`);
     process.exitCode = 1;
