@@ -8,6 +8,9 @@ export function withStartFlags(command: Command): Command {
   return command
     .option('--port <port>', "the API server's port (default: the last one, or a free one)", wholeNumber)
     .addOption(new Option('--runtime <runtime>', 'what runs the pods').choices(runtimes).default('auto'))
+    .option('--listen <address>', 'also listen on this IPv4 address of the host, so that other hosts can join')
+    .option('--tls-san <name>', "another name for the server's certificate; may be repeated", collect)
+    .option('--certificate-lifetime <duration>', 'how long certificates last (default: 8760h)')
     .option('--nodes <count>', 'how many nodes', wholeNumber)
     .option('--image <archive>', 'load an OCI or `docker save` archive; may be repeated', collect)
     .option(

@@ -12,17 +12,17 @@ import { createControllerContext } from '../../reconcile/context.ts';
 import type { DataDirectory } from '../data-directory.ts';
 import { paths } from './protocol.ts';
 
+/** Discovery and Events, for which a node has the rights itself. */
+const direct = /^\/(apis\/[^/]+\/[^/]+$|api\/v1$|api\/v1\/namespaces\/[^/]+\/events\b)/;
+
 export async function startJoinedPool(
   servers: Transport,
   { environment, directory }: { environment: Environment; directory: DataDirectory },
   { name, driver }: RunningNode,
   endpoint: PoolOptions['endpoint'],
 ): Promise<RunningPool | undefined> {
-  // A node may write Events itself.
   const routed = (request: ApiRequest): ApiRequest =>
-    /^\/api\/v1\/namespaces\/[^/]+\/events\b/.test(request.path)
-      ? request
-      : { ...request, path: paths.pool + request.path };
+    direct.test(request.path) ? request : { ...request, path: paths.pool + request.path };
   const client = new Client({
     sharesObjects: false,
     send: (request) => servers.send(routed(request)),
