@@ -13,6 +13,7 @@ import { addMachineCommands } from './usage/machine.ts';
 import { addReleaseCommands } from './usage/release.ts';
 import { addSetupCommands } from './usage/setup.ts';
 import { addShareCommands } from './usage/share.ts';
+import { addStoreCommands } from './usage/store.ts';
 import { addTestingCommands } from './usage/testing.ts';
 import { addTypesCommand } from './usage/types.ts';
 
@@ -37,6 +38,7 @@ export function createProgram(): Command {
   addImageCommands(program);
   addMachineCommands(program);
   addShareCommands(program);
+  addStoreCommands(program);
   addJoiningCommands(program);
 
   program.commandsGroup('Tests:');

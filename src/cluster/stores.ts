@@ -7,6 +7,7 @@ import { LocalBackend, noJournal } from '../store/local-backend.ts';
 import { SqliteJournal } from '../store/sqlite-journal.ts';
 import type { ClusterCredentials } from './credentials.ts';
 import type { DataDirectory } from './data-directory.ts';
+import type { EtcdFlags } from './etcd/record.ts';
 import type { ClusterOptions } from './options.ts';
 
 export interface ChosenStore {
@@ -18,13 +19,12 @@ export interface ChosenStore {
 }
 
 export async function chooseStore(options: ClusterOptions, directory: DataDirectory, log: Log): Promise<ChosenStore> {
-  const { dataDir, store, etcdCafile, etcdCertfile, etcdKeyfile } = options;
+  const { dataDir, store } = options;
   if (typeof store === 'object') return { backend: store };
   const wasOnEtcd = existsSync(directory.etcd);
   if (store ? store.startsWith('etcd://') : wasOnEtcd)
     return (await import('./etcd/open.ts')).openEtcd(options, directory, log);
-  if (etcdCafile ?? etcdCertfile ?? etcdKeyfile)
-    throw new PinnaceError('--etcd-cafile, --etcd-certfile and --etcd-keyfile need --store etcd://HOST:PORT.');
+  mustHaveNoEtcdFlags(options);
   if (store ? store === 'memory' : dataDir === undefined) return { backend: new LocalBackend(noJournal) };
   if (wasOnEtcd)
     throw new PinnaceError(
@@ -33,12 +33,17 @@ export async function chooseStore(options: ClusterOptions, directory: DataDirect
   return { backend: new LocalBackend(journalOf(directory)) };
 }
 
+export function mustHaveNoEtcdFlags({ etcdCafile, etcdCertfile, etcdKeyfile }: EtcdFlags): void {
+  if (etcdCafile ?? etcdCertfile ?? etcdKeyfile)
+    throw new PinnaceError('--etcd-cafile, --etcd-certfile and --etcd-keyfile need the store etcd://HOST:PORT.');
+}
+
 /** SQLite would take a file that is missing or empty for a new database. */
 export function journalOf(directory: DataDirectory): SqliteJournal {
   const size = statSync(directory.database, { throwIfNoEntry: false })?.size;
   if (!size && directory.lastRun()?.hasDatabase)
     throw new PinnaceError(
-      `the database ${directory.database} is ${size === 0 ? 'empty' : 'missing'}. Restore a backup, or start again with "pinnace delete".`,
+      `the database ${directory.database} is ${size === 0 ? 'empty' : 'missing'}. Use "pinnace restore FILE --replace", or start again with "pinnace delete".`,
     );
   return new SqliteJournal(directory.database);
 }

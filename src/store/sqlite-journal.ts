@@ -34,7 +34,7 @@ export class SqliteJournal implements Journal {
       this.#crash = reply;
       await this.#worker.terminate();
       throw new PinnaceError(
-        `cannot read the database ${this.#path}: ${reply.error}. It was left as it is; restore a copy, or use another data directory.`,
+        `cannot read the database ${this.#path}: ${reply.error}. It was left as it is; use "pinnace restore FILE --replace", or another data directory.`,
       );
     }
     const commitOf = ([collection, key, revision, json]: Row): Commit => ({

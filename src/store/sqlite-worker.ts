@@ -1,6 +1,7 @@
 // The thread that talks to SQLite, so that a sync never blocks the main one. It answers each message in turn.
 import { closeSync, openSync } from 'node:fs';
 import { parentPort, workerData } from 'node:worker_threads';
+import { crc32 } from 'node:zlib';
 import Database from 'libsql';
 import { messageOf } from '../base/errors.ts';
 
@@ -8,6 +9,10 @@ import { messageOf } from '../base/errors.ts';
 export type Row = [collection: string, key: string, revision: number, json: string | null];
 export type SqliteRequest = { is: 'load' } | { is: 'append'; rows: Row[] } | { is: 'close' };
 export type SqliteReply = { error: string } | { revision?: number; rows?: Row[] };
+
+/** SQLite checks the structure of its pages, but not what they hold. */
+const checksumOf = ([collection, key, revision, json]: Row): number =>
+  crc32(String(json), crc32(`${collection} ${key} ${revision}`));
 
 function open(path: string): Record<SqliteRequest['is'], (rows: Row[]) => SqliteReply> {
   // It holds Secrets. SQLite gives its other files the same mode.
@@ -19,11 +24,11 @@ function open(path: string): Record<SqliteRequest['is'], (rows: Row[]) => Sqlite
     PRAGMA synchronous = FULL;
     PRAGMA journal_size_limit = 16777216;
     BEGIN;
-    CREATE TABLE IF NOT EXISTS objects (collection TEXT NOT NULL, key TEXT NOT NULL, revision INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (collection, key));
+    CREATE TABLE IF NOT EXISTS objects (collection TEXT NOT NULL, key TEXT NOT NULL, revision INTEGER NOT NULL, checksum INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (collection, key));
     CREATE TABLE IF NOT EXISTS last_deletion (id INTEGER PRIMARY KEY, revision INTEGER NOT NULL);
     COMMIT;`);
   const put = database.prepare(
-    'INSERT INTO objects VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET revision = excluded.revision, json = excluded.json',
+    'INSERT INTO objects VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET revision = excluded.revision, checksum = excluded.checksum, json = excluded.json',
   );
   const remove = database.prepare('DELETE FROM objects WHERE collection = ? AND key = ?');
   const noteDeletion = database.prepare('REPLACE INTO last_deletion VALUES (1, ?)');
@@ -33,7 +38,9 @@ function open(path: string): Record<SqliteRequest['is'], (rows: Row[]) => Sqlite
     load() {
       const problem = String(select('PRAGMA quick_check(1)')[0]?.[0]);
       if (problem !== 'ok') return { error: problem.replaceAll('\n', ' ') };
-      const rows = select('SELECT collection, key, revision, json FROM objects') as Row[];
+      const rows = select('SELECT collection, key, revision, json, checksum FROM objects') as Row[];
+      const changed = rows.find((row) => row.pop() !== checksumOf(row));
+      if (changed) return { error: `the record of ${changed[0]} ${changed[1]} does not match its checksum` };
       const deleted = Number(select('SELECT revision FROM last_deletion')[0]?.[0] ?? 1);
       return { rows, revision: rows.reduce((latest, [, , revision]) => Math.max(latest, revision), deleted) };
     },
@@ -42,7 +49,7 @@ function open(path: string): Record<SqliteRequest['is'], (rows: Row[]) => Sqlite
       try {
         for (const row of rows) {
           if (row[3] === null) remove.run([row[0], row[1]]);
-          else put.run(row);
+          else put.run([row[0], row[1], row[2], checksumOf(row), row[3]]);
         }
         const deletion = rows.findLast(([, , , json]) => json === null);
         if (deletion) noteDeletion.run([deletion[2]]);

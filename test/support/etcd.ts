@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { issueKeyPair, yearMs } from '../../src/base/certificates.ts';
 import { EtcdClient } from '../../src/store/etcd/client.ts';
 import { until } from '../../tools/lib/until.ts';
+import { startRelay } from './relay.ts';
 
 export async function freePorts(count: number) {
   const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
@@ -19,13 +20,11 @@ export async function freePorts(count: number) {
 
 class Member {
   readonly address: string;
-  readonly peerPort: number;
   readonly #flags: string[];
   #child?: ChildProcess;
 
-  constructor(address: string, peerPort: number, flags: string[]) {
+  constructor(address: string, flags: string[]) {
     this.address = address;
-    this.peerPort = peerPort;
     this.#flags = flags;
   }
 
@@ -69,12 +68,16 @@ function writeCertificates(folder: string) {
   };
 }
 
-/** `url` is for `--store`, and with `tls`, `files` holds what its client needs. Clients reach it at `host`. */
-export async function startEtcd({ members: count = 1, tls = false, host = '127.0.0.1', flags = [] as string[] } = {}) {
+/** `url` is for `--store`, and with `tls`, `files` holds what its client needs. `isolate` needs `partitions`. Clients reach it at `host`. */
+export async function startEtcd({ members: count = 1, tls = false, host = '127.0.0.1', partitions = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'etcd-'));
   const { client: files, server } = tls ? writeCertificates(folder) : { client: {}, server: undefined };
   const ports = await freePorts(2 * count);
-  const peers = ports.slice(count).map((port) => `http://127.0.0.1:${port}`);
+  const peerAddresses = ports.slice(count).map((port) => `127.0.0.1:${port}`);
+  const relays = partitions
+    ? await Promise.all(peerAddresses.map((each) => startRelay(each, /x-peerurls: (\S+)/i)))
+    : [];
+  const peers = peerAddresses.map((direct, index) => `http://${relays[index]?.address ?? direct}`);
   const members = peers.map((peer, index) => {
     const address = `${host}:${ports[index]}`;
     const clientUrl = `${tls ? 'https' : 'http'}://${address}`;
@@ -83,7 +86,7 @@ export async function startEtcd({ members: count = 1, tls = false, host = '127.0
       'data-dir': join(folder, `m${index}`),
       'listen-client-urls': clientUrl,
       'advertise-client-urls': clientUrl,
-      'listen-peer-urls': peer,
+      'listen-peer-urls': `http://${peerAddresses[index]}`,
       'initial-advertise-peer-urls': peer,
       'initial-cluster': peers.map((each, number) => `m${number}=${each}`).join(),
       ...(server && {
@@ -94,7 +97,7 @@ export async function startEtcd({ members: count = 1, tls = false, host = '127.0
       }),
     };
     const words = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
-    return new Member(address, ports[count + index], [...words, ...flags]);
+    return new Member(address, words);
   });
   const url = `etcd://${members.map(({ address }) => address).join()}`;
   const client = new EtcdClient(
@@ -108,12 +111,21 @@ export async function startEtcd({ members: count = 1, tls = false, host = '127.0
     process.off('exit', onExit);
     client.members.close();
     await killAll();
+    for (const relay of relays) relay.close();
     rmSync(folder, { recursive: true, force: true });
+  }
+
+  /** Cuts it off from the other members, while clients still reach it. The result joins it again. */
+  function isolate(member: Member) {
+    const index = members.indexOf(member);
+    relays[index].cut();
+    for (const relay of relays) relay.ban(peers[index]);
+    return () => relays.forEach((relay) => (relay.ban(undefined), relay.mend()));
   }
 
   for (const member of members) member.start();
   await until('etcd to have a leader', () => client.revision('any'));
-  return { url, files, members, client, stop };
+  return { url, files, members, client, isolate, stop };
 }
 
 export type TestEtcd = Awaited<ReturnType<typeof startEtcd>>;

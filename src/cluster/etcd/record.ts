@@ -6,6 +6,7 @@ import { readJsonIfPresent, writeFileAtomically } from '../../base/files.ts';
 import type { EtcdAccess } from '../../store/etcd/address.ts';
 import type { DataDirectory } from '../data-directory.ts';
 import type { ClusterOptions } from '../options.ts';
+import { mustHaveNoEtcdFlags } from '../stores.ts';
 
 export type EtcdFlags = Pick<ClusterOptions, 'etcdCafile' | 'etcdCertfile' | 'etcdKeyfile'>;
 
@@ -34,4 +35,17 @@ export function etcdRecordOf(url: string | undefined, flags: EtcdFlags, known: E
     keyFile: absolute(flags.etcdKeyfile) ?? kept?.keyFile,
     serverId: known?.serverId ?? randomUUID(),
   };
+}
+
+/** Where a migration or a restore goes. Undefined stands for SQLite. */
+export function targetOf(
+  store: string | undefined,
+  flags: EtcdFlags,
+  known: EtcdRecord | undefined,
+): EtcdRecord | undefined {
+  if (store ? store.startsWith('etcd://') : known) return etcdRecordOf(store, flags, known);
+  if (store && store !== 'sqlite')
+    throw new PinnaceError(`cannot keep a cluster in ${JSON.stringify(store)}: use sqlite or etcd://HOST:PORT,...`);
+  mustHaveNoEtcdFlags(flags);
+  return undefined;
 }

@@ -105,3 +105,12 @@ export class Keyspace {
     throw new PinnaceError(`the key ${key} in ${this.url} is damaged: it is not a JSON object. Mend or remove it.`);
   }
 }
+
+export async function usingKeyspace<T>(access: EtcdAccess, use: (keys: Keyspace) => Promise<T>): Promise<T> {
+  const keys = new Keyspace(access);
+  try {
+    return await use(keys);
+  } finally {
+    keys.etcd.members.close();
+  }
+}

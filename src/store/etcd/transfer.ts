@@ -14,9 +14,13 @@ export interface Contents {
 const batchLimits = { operations: 100, bytes: 2 ** 20 };
 
 /** No server can use it before it is whole. What a broken import or a cluster that moved away has left is replaced. */
-export async function importCluster(keys: Keyspace, { revision, commits, credentials }: Contents): Promise<void> {
+export async function importCluster(
+  keys: Keyspace,
+  { revision, commits, credentials }: Contents,
+  { replace = false } = {},
+): Promise<void> {
   const old = await keys.readHeader();
-  if (old?.state === 'open')
+  if (old?.state === 'open' && !replace)
     throw new PinnaceError(`${keys.url} holds a cluster already. Give this one its own name: etcd://HOST:PORT/NAME.`);
   const header = await keys.replaceHeader(old, { state: 'importing', offset: 0, importedUpTo: 0, credentials });
   if (!header) throw overtaken(keys);
@@ -27,23 +31,38 @@ export async function importCluster(keys: Keyspace, { revision, commits, credent
     if (written === undefined) throw overtaken(keys);
     importedUpTo = written;
   }
-  const offset = Math.max(0, revision - importedUpTo);
+  const offset = Math.max(0, revision - importedUpTo, old?.offset ?? 0);
   if (!(await keys.replaceHeader(header, { state: 'open', offset, importedUpTo, credentials }))) throw overtaken(keys);
 }
 
-export async function exportCluster(keys: Keyspace, header: StoredHeader): Promise<Contents> {
+export async function exportCluster(keys: Keyspace): Promise<Contents> {
+  const header = await wholeHeader(keys);
   const revision = await keys.etcd.revision(keys.head);
   const commits = await keys.readObjects(header, revision);
   return { revision: revision + header.offset, commits, credentials: header.credentials };
 }
 
-/** Any change of state ends the writes of the servers that run. */
-export async function changeState(
+/** Closes the cluster to all servers and hands it to `receive`. If that fails, it is open again. */
+export async function moveCluster<T>(
   keys: Keyspace,
-  header: StoredHeader,
-  state: StoredHeader['state'],
-): Promise<StoredHeader> {
-  return (await keys.replaceHeader(header, { ...header, state })) ?? Promise.reject(overtaken(keys));
+  { check, receive }: { check: (contents: Contents) => void; receive: (contents: Contents) => Promise<T> },
+): Promise<T> {
+  check(await exportCluster(keys));
+  const header = await wholeHeader(keys);
+  const closed = await keys.replaceHeader(header, { ...header, state: 'moved' });
+  if (!closed) throw overtaken(keys);
+  try {
+    return await receive(await exportCluster(keys));
+  } catch (error) {
+    await keys.replaceHeader(closed, header);
+    throw error;
+  }
+}
+
+async function wholeHeader(keys: Keyspace): Promise<StoredHeader> {
+  const header = await keys.readHeader();
+  if (!header || header.state === 'importing') throw new PinnaceError(`${keys.url} holds no whole cluster.`);
+  return header;
 }
 
 const overtaken = ({ url }: Keyspace): Error => new PinnaceError(`another process is changing the cluster in ${url}.`);
