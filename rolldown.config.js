@@ -2,6 +2,7 @@ import { defineConfig } from 'rolldown';
 import { descriptions } from './tools/build/descriptions.js';
 import { jsonText } from './tools/build/json-text.js';
 import { notices } from './tools/build/notices.js';
+import { pageFiles } from './tools/build/page-files.js';
 
 const shared = { platform: 'node', external: ['libsql', '@lydell/node-pty'], transform: { target: 'node20.19' } };
 
@@ -65,5 +66,11 @@ export default defineConfig([
     ...shared,
     input: 'src/node/drivers/docker/relay/program.ts',
     output: { file: 'dist/programs/docker-relay.cjs', format: 'cjs', comments: false },
+  },
+  {
+    input: 'dashboard/page.tsx',
+    platform: 'browser',
+    plugins: [pageFiles, notices],
+    output: { dir: 'dist/dashboard', minify: true },
   },
 ]);

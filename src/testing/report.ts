@@ -1,22 +1,14 @@
+import { formatPath } from '../api/canonical.ts';
+import { differences } from '../api/differences.ts';
 import type { Event } from '../api/generated/core-v1.ts';
 import { keyOf, type Shared } from '../api/kind.ts';
-import { equal, getOwn, isObject } from '../base/json.ts';
 import type { RecordedChange } from '../cluster/controls/recording.ts';
 
 const shownLines = 20;
 const shownPaths = 4;
-const bookkeeping = new Set(['metadata.resourceVersion', 'metadata.managedFields', 'metadata.generation']);
-
-function changedPaths(before: unknown, after: unknown, path: string): string[] {
-  if (bookkeeping.has(path) || equal(before, after)) return [];
-  if (!isObject(before) || !isObject(after)) return [path];
-  return Object.keys({ ...before, ...after }).flatMap((key) =>
-    changedPaths(getOwn(before, key), getOwn(after, key), path ? `${path}.${key}` : key),
-  );
-}
 
 function describeChange({ type, object, old }: RecordedChange): string {
-  const paths = type === 'modified' ? changedPaths(old, object, '') : [];
+  const paths = type === 'modified' ? differences(old, object).map(({ path }) => formatPath(path)) : [];
   const fields =
     paths.length > 0 ? `: ${paths.slice(0, shownPaths).join(', ')}${paths.length > shownPaths ? ', ...' : ''}` : '';
   return `${type} ${object.kind} ${keyOf(object.metadata)}${fields}`;

@@ -1,0 +1,120 @@
+// Serves the page and its views on loopback. It passes no request on to the cluster as it is.
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { WebSocketServer } from 'ws';
+import { ConfigMap, Node, PersistentVolumeClaim, Secret, Service } from '../../api/generated/core-v1.ts';
+import { realClock } from '../../base/clock.ts';
+import { distFile } from '../../base/dist-file.ts';
+import { onAbort } from '../../base/environment.ts';
+import { messageOf, PinnaceError } from '../../base/errors.ts';
+import { getOwn } from '../../base/json.ts';
+import { createLog } from '../../base/log.ts';
+import { PendingWork } from '../../base/pending-work.ts';
+import type { Client } from '../../client/client.ts';
+import { hasToken, isFromOwnPage } from './guard.ts';
+import { sendLive } from './live.ts';
+import { Observer } from './observer.ts';
+import { workloadKinds } from './picture.ts';
+import { serveTerminal } from './terminal.ts';
+import { subjectIn, views } from './views.ts';
+
+export interface DashboardOptions {
+  readonly port?: number;
+  readonly namespace?: string;
+  readonly signal: AbortSignal;
+}
+
+const files: Readonly<Record<string, readonly [name: string, type: string]>> = {
+  '/': ['index.html', 'text/html'],
+  '/page.js': ['page.js', 'text/javascript'],
+  '/page.css': ['page.css', 'text/css'],
+  '/xterm.css': ['xterm.css', 'text/css'],
+};
+const safeHeaders = {
+  // The terminal sets styles of its own.
+  'content-security-policy':
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
+  'x-content-type-options': 'nosniff',
+  'cache-control': 'no-store',
+};
+
+/** Resolves with the address to open. The token is in its fragment, which a browser sends to nobody. */
+export async function serveDashboard(
+  client: Client,
+  { port = 0, namespace, signal }: DashboardOptions,
+): Promise<string> {
+  const token = randomBytes(24).toString('hex');
+  // The page shows what cannot be followed.
+  const environment = { clock: realClock, pending: new PendingWork(), log: createLog('error'), signal };
+  const observer = new Observer(client, environment, namespace);
+  const terminals = new WebSocketServer({ noServer: true, maxPayload: 2 ** 20 });
+  const server = createServer((request, response) => {
+    answer(observer, token, request, response).catch((error: unknown) => response.end(messageOf(error)));
+  });
+  server.on('upgrade', (request, socket, head) => {
+    const { path, query } = targetOf(request);
+    if (path === '/terminal' && isFromOwnPage(request) && hasToken(request, token))
+      terminals.handleUpgrade(request, socket, head, (terminal) => void serveTerminal(client, query, terminal));
+    else socket.on('error', () => {}).end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n');
+  });
+  await once(server.listen(port, '127.0.0.1'), 'listening').catch((error: unknown) => {
+    throw new PinnaceError(`cannot serve the dashboard: ${messageOf(error)}. Choose another port with --port.`);
+  });
+  onAbort(signal, () => {
+    for (const terminal of terminals.clients) terminal.terminate();
+    server.close().closeAllConnections();
+  });
+  // The timeline has these from the start.
+  for (const kind of [
+    ...workloadKinds,
+    ConfigMap,
+    Secret,
+    Service,
+    PersistentVolumeClaim,
+    ...(namespace ? [] : [Node]),
+  ])
+    observer.informerOf(kind);
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}/#token=${token}`;
+}
+
+function targetOf({ url = '' }: IncomingMessage): { path: string; query: URLSearchParams } {
+  const [path = '', ...query] = url.split('?');
+  return { path, query: new URLSearchParams(query.join('?')) };
+}
+
+async function answer(
+  observer: Observer,
+  token: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const begin = (status: number, type = 'text/plain'): ServerResponse =>
+    response.writeHead(status, { ...safeHeaders, 'content-type': `${type}; charset=utf-8` });
+  const { path, query } = targetOf(request);
+  const file = getOwn(files, path);
+  if (!isFromOwnPage(request)) return void begin(403).end('The dashboard answers only its own page, on 127.0.0.1.');
+  if (file) return void begin(200, file[1]).end(await readFile(distFile(`dashboard/${file[0]}`)));
+  if (!hasToken(request, token))
+    return void begin(401).end('Open the address that "pinnace dashboard" printed: it holds the token.');
+
+  const gone = new AbortController();
+  const { signal } = gone;
+  response.once('close', () => gone.abort());
+  const view = getOwn<(typeof views)[keyof typeof views]>(views, path.replace('/views/', ''));
+  if (view) return sendLive(view, { observer, query, signal }, begin(200));
+  if (path !== '/logs') return void begin(404).end('There is no such page.');
+  const [container, previous] = [query.get('container') ?? undefined, query.get('previous') === 'true'];
+  begin(200).flushHeaders();
+  const logs = observer.client.logs(subjectIn(query), {
+    container,
+    previous,
+    follow: !previous,
+    tailLines: 2000,
+    signal,
+  });
+  for await (const line of logs) if (!response.write(`${line}\n`)) await once(response, 'drain', { signal });
+  response.end();
+}
