@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import type { WebhookClientConfig } from '../../api/generated/admissionregistration-v1.ts';
 import { messageOf, PinnaceError } from '../../base/errors.ts';
 import { type Frozen, stringifyJson } from '../../base/json.ts';
@@ -18,7 +19,8 @@ export async function callWebhook(
   try {
     const target = new URL(address);
     const backend = { ...(service ? serviceBackend(server, service) : urlBackend(target)), caBundle };
-    const path = target.pathname + target.search;
+    // Kubernetes cleans the path, and envtest relies on that: its URLs have two slashes.
+    const path = posix.resolve(target.pathname) + target.search;
     return await requestJson(server, backend, { method: 'POST', path, headers, body: stringifyJson(body), timeoutMs });
   } catch (error) {
     throw new PinnaceError(`Post "${address}": ${messageOf(error)}`, { cause: error });

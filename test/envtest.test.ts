@@ -1,0 +1,148 @@
+import { createPublicKey } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { dirname, join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { jwtVerify } from 'jose';
+import { expect, onTestFinished } from 'vitest';
+import { until } from '../tools/lib/until.ts';
+import { cliTest as test } from './support/cli.ts';
+import { newAuthority, startEnvtest } from './support/envtest.ts';
+import { findProgram, needs, run } from './support/programs.ts';
+
+/** Defaults a Widget's size, refuses a negative one, and converts between versions that differ only in name. */
+async function startWebhooks() {
+  const authority = newAuthority();
+  const { certificate: cert, key } = authority.serving();
+  const patch = btoa('[{"op":"add","path":"/spec/size","value":3}]');
+  const answers = {
+    '/mutate': ({ object }) => ({ allowed: true, ...(!object.spec.size && { patchType: 'JSONPatch', patch }) }),
+    '/validate': ({ object }) => ({ allowed: object.spec.size > 0, status: { message: 'too small' } }),
+    '/convert': ({ objects, desiredAPIVersion }) => ({
+      result: { status: 'Success' },
+      convertedObjects: objects.map((object) => ({ ...object, apiVersion: desiredAPIVersion })),
+    }),
+  };
+  const server = createServer({ cert, key }, (incoming, response) => {
+    void json(incoming).then(({ request, ...review }) => {
+      const answer = answers[incoming.url.replace(/\?.*/, '')](request);
+      response.setHeader('content-type', 'application/json');
+      response.end(JSON.stringify({ ...review, response: { uid: request.uid, ...answer } }));
+    });
+  });
+  onTestFinished(() => server.close().closeAllConnections());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address() as AddressInfo;
+  // envtest puts a slash before a path that has one.
+  return (path: string) => ({ url: `https://127.0.0.1:${port}//${path}/`, caBundle: btoa(authority.certificate) });
+}
+
+function operatorObjects(clientConfigFor: (path: string) => object) {
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  const rules = [{ apiGroups: ['example.test'], apiVersions: ['v1'], operations: ['CREATE'], resources: ['widgets'] }];
+  const webhooks = (kind: string, path: string) => ({
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind,
+    metadata: { name: path },
+    webhooks: [
+      {
+        name: `${path}.example.test`,
+        clientConfig: clientConfigFor(path),
+        rules,
+        sideEffects: 'None',
+        admissionReviewVersions: ['v1'],
+      },
+    ],
+  });
+  const definition = {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: 'widgets.example.test' },
+    spec: {
+      group: 'example.test',
+      scope: 'Namespaced',
+      names: { kind: 'Widget', plural: 'widgets' },
+      versions: ['v1', 'v2'].map((name) => ({ name, served: true, storage: name === 'v1', schema })),
+      conversion: {
+        strategy: 'Webhook',
+        webhook: { clientConfig: clientConfigFor('convert'), conversionReviewVersions: ['v1'] },
+      },
+    },
+  };
+  return [
+    definition,
+    webhooks('MutatingWebhookConfiguration', 'mutate'),
+    webhooks('ValidatingWebhookConfiguration', 'validate'),
+  ];
+}
+
+// The real programs show that the launcher and these expectations are right.
+test.for(['Pinnace', 'Kubernetes'])("an operator's suite runs on the assets of %s", async (whose, { home, skip }) => {
+  needs({ skip }, 'kubectl', 'curl', ...(whose === 'Pinnace' ? [] : ['kube-apiserver', 'etcd']));
+  const assets =
+    whose === 'Pinnace' ? (await home.cli('envtest')).stdout.trim() : dirname(findProgram('kube-apiserver'));
+  expect(await run(join(assets, 'kubectl'), ['version', '--client'])).toContain('Client Version');
+  // The real one finds no address of its own in a namespace without routes.
+  const plane = await startEnvtest(assets, home.folder, { 'advertise-address': '127.0.0.1' });
+  const admin = plane.addUser('admin', 'system:masters');
+  const file = join(home.folder, 'objects.json');
+  const create = (items: object[], ...words: string[]) => {
+    writeFileSync(file, JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+    return admin('create', '-f', file, ...words);
+  };
+  const soon = (what: string, check: () => Promise<unknown>) => until(what, check, { everyMs: 200 });
+  await soon('the default namespace', () => admin('get', 'namespace', 'default'));
+
+  await create(operatorObjects(await startWebhooks()));
+  const widget = (spec: object) => [{ apiVersion: 'example.test/v2', kind: 'Widget', metadata: { name: 'one' }, spec }];
+  const refusal = () => create(widget({ size: -1 }), '--dry-run=server').catch(String);
+  await soon('the webhooks', async () => (await refusal()).includes('too small'));
+  await create(widget({}));
+
+  // No controller runs, and pods need no service account.
+  await admin('create', 'deployment', 'web', '--image=web');
+  const pod = JSON.parse(await admin('run', 'lone', '--image=web', '--privileged', '-o=json'));
+  expect([pod.spec.serviceAccountName, pod.spec.volumes]).toEqual([undefined, undefined]);
+  expect(await admin('get', 'replicasets,serviceaccounts,nodes', '-o=name')).toBe('');
+  await admin('create', 'service', 'clusterip', 'web', '--tcp=80', '--clusterip=10.0.0.77');
+  expect(await admin('get', 'services', '-o=jsonpath={..clusterIP}')).toBe('10.0.0.1 10.0.0.77');
+
+  await expect(plane.addUser('guest', 'readers')('get', 'pods')).rejects.toThrow('User "guest" cannot list');
+  await admin('create', 'serviceaccount', 'robot');
+  const token = (await admin('create', 'token', 'robot')).trim();
+  await jwtVerify(token, createPublicKey(plane.tokenCertificate), { issuer: plane.url, audience: plane.url });
+  expect(await plane.kubectlWith('robot', { token })('auth', 'whoami')).toContain(
+    'system:serviceaccount:default:robot',
+  );
+
+  if (whose === 'Pinnace') expect(plane.log()).toBe('');
+  await plane.restartApiServer();
+  expect(await admin('get', 'widgets.v1.example.test', 'one', '-o=jsonpath={.spec.size}')).toBe('3');
+});
+
+test("the shim follows a suite's own flags, and names those that it cannot", async ({ home, skip }) => {
+  needs({ skip }, 'kubectl', 'curl');
+  const assets = (await home.cli('envtest', '--kube-version', '1.30', '--dir', "it's here")).stdout.trim();
+  const plane = await startEnvtest(assets, home.folder, {
+    'authorization-mode': 'AlwaysAllow',
+    'disable-admission-plugins': 'NamespaceLifecycle',
+    'enable-admission-plugins': 'AlwaysPullImages',
+    'feature-gates': 'Something=true',
+  });
+  const guest = plane.addUser('guest');
+  expect(JSON.parse(await guest('get', '--raw', '/version'))).toMatchObject({ minor: '30', gitVersion: 'v1.30.0' });
+  await guest('create', 'configmap', 'astray', '-n', 'absent');
+  await expect(guest('run', 'lone', '--image=web')).rejects.toThrow('serviceaccount "default" not found');
+  expect(plane.log()).toMatch(/AlwaysPullImages cannot be turned on.*--feature-gates is not implemented/s);
+});
+
+test('real programs in the folder are not overwritten', async ({ home }) => {
+  writeFileSync(join(home.folder, 'kube-apiserver'), 'real');
+  expect(await home.cli('envtest', '--dir', '.')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('is not a shim'),
+  });
+  expect(readFileSync(join(home.folder, 'kube-apiserver'), 'utf8')).toBe('real');
+});
