@@ -28,6 +28,7 @@ import type { DataDirectory } from './data-directory.ts';
 import type { Hosting } from './joining/hosting.ts';
 import type { ClusterOptions } from './options.ts';
 import { keepKubeconfig, keepServing, servingIssuer } from './own-certificates.ts';
+import { reportedVersion } from './reported-version.ts';
 import type { Teardown } from './teardown.ts';
 import { TunnelSlot } from './tunnel/slot.ts';
 
@@ -116,6 +117,7 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
       ...(options.disable?.includes('gateway') ? [] : [clusterGateways]),
       ...(machines ? [machines.machinesApi] : []),
     ],
+    version: options.kubeVersion && reportedVersion(options.kubeVersion),
     hasControllers: selected.has('serviceaccount-controller'),
   });
   const listener = await listenOnPort(site, api, credentials, hosting);

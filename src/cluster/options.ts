@@ -5,6 +5,7 @@ import type { DriverFactory } from '../node/driver.ts';
 import type { SimulationRule } from '../node/drivers/simulated/behaviour.ts';
 import type { Manifest } from '../release/manifest/entries.ts';
 import type { Backend } from '../store/backend.ts';
+import { reportedVersion } from './reported-version.ts';
 import type { Tunnel } from './tunnel/tunnel.ts';
 
 export const runtimes = ['auto', 'runc', 'docker', 'simulated', 'none'] as const;
@@ -53,6 +54,8 @@ export interface ClusterOptions {
   readonly etcdKeyfile?: string;
   /** Wraps the backend, as to watch or to fail the writes of one resource. */
   readonly wrapStore?: (backend: Backend) => Backend;
+  /** What `/version` reports, such as `1.31`. Behaviour stays that of 1.34. */
+  readonly kubeVersion?: string;
   /** Publishes the API through `ssh://USER@HOST[:PORT]`, or through a tunnel of your own. */
   readonly tunnel?: string | Tunnel;
   /** A level for standard error, which is `error` if left out, or a log of your own. */
@@ -61,7 +64,7 @@ export interface ClusterOptions {
   readonly signal?: AbortSignal;
 }
 
-export function checkOptions({ name, port, runtime, nodes, disable, store }: ClusterOptions): void {
+export function checkOptions({ name, port, runtime, nodes, disable, store, kubeVersion }: ClusterOptions): void {
   const refuse = (flag: string, value: unknown, wanted: string): never => {
     throw new PinnaceError(`--${flag} ${JSON.stringify(value)} is not valid: use ${wanted}.`);
   };
@@ -74,6 +77,7 @@ export function checkOptions({ name, port, runtime, nodes, disable, store }: Clu
   if (typeof runtime === 'string' && !runtimes.includes(runtime)) refuse('runtime', runtime, runtimes.join(', '));
   if (typeof store === 'string' && !/^(sqlite$|memory$|etcd:\/\/)/.test(store))
     refuse('store', store, 'sqlite, memory or etcd://HOST:PORT,...');
+  if (kubeVersion !== undefined) reportedVersion(kubeVersion);
   for (const addition of disable ?? [])
     if (!additions.includes(addition)) refuse('disable', addition, additions.join(', '));
 }

@@ -21,6 +21,7 @@ export function withStartFlags(command: Command): Command {
     .option('--controllers <list>', 'all, none, the names to run, or -name for those to leave out', 'all')
     .option('--disable <list>', 'leave out ingress, storage, metrics, machines or gateway', (text) => text.split(','))
     .option('--store <store>', 'sqlite (the default of up) or memory (of run)')
+    .option('--kube-version <version>', 'the version to report, for charts that check it; behaviour stays that of 1.34')
     .option('--tunnel <url>', 'publish the API through ssh://USER@HOST[:PORT], with a read-only kubeconfig');
 }
 
