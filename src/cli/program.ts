@@ -6,6 +6,7 @@ import { exitCodes } from './exit.ts';
 import { addAppCommands } from './usage/app.ts';
 import { addClusterCommands } from './usage/cluster.ts';
 import { addControlCommands } from './usage/controls.ts';
+import { addDashboardCommand } from './usage/dashboard.ts';
 import { addFleetCommands } from './usage/fleet.ts';
 import { addImageCommands } from './usage/image.ts';
 import { addJoiningCommands } from './usage/joining.ts';
@@ -46,6 +47,7 @@ export function createProgram(): Command {
   addControlCommands(program);
 
   program.commandsGroup('Any Kubernetes cluster:');
+  addDashboardCommand(program);
   addReleaseCommands(program);
   addAppCommands(program);
   addFleetCommands(program);
