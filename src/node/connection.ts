@@ -1,6 +1,8 @@
 import { ApiError, apiError, badRequest } from '../api/errors.ts';
 import { keyOf } from '../api/kind.ts';
 import type { ContainerAddress, NodeConnection, PodAddress } from '../api/node-connection.ts';
+import { attachToYoung, youngMs } from './attach.ts';
+import type { ContainerRecord } from './driver.ts';
 import type { NodeContext } from './node-context.ts';
 import { containerStatus } from './pods/container-status.ts';
 import type { PodSet } from './pods/pod-set.ts';
@@ -22,12 +24,12 @@ export function connectTo(context: NodeContext, pods: PodSet): NodeConnection {
     return state;
   }
 
-  function runningId(address: ContainerAddress): string {
+  function running(address: ContainerAddress): ContainerRecord {
     const slot = podAt(address).slots.find(({ spec }) => spec.name === address.container);
     if (!slot || !isRunning(slot)) {
       throw new ApiError({ code: 500, message: `container not found ("${address.container}")` });
     }
-    return slot.current.id;
+    return slot.current;
   }
 
   return {
@@ -38,8 +40,12 @@ export function connectTo(context: NodeContext, pods: PodSet): NodeConnection {
       if (!slot) throw apiError('NotFound', `container "${address.container}" not found in pod "${address.pod}"`);
       return driver.logs(loggedId(state, slot, previous, clock.now()), options, signal);
     },
-    exec: async (address, command, streams) => driver.exec(runningId(address), command, streams),
-    attach: async (address, streams) => driver.attach(runningId(address), streams),
+    exec: async (address, command, streams) => driver.exec(running(address).id, command, streams),
+    async attach(address, streams) {
+      const { id, startedAt } = running(address);
+      const isYoung = !driver.simulation && clock.now() - startedAt < youngMs;
+      return isYoung ? attachToYoung(driver, id, streams) : driver.attach(id, streams);
+    },
     async forward(address, port) {
       const { sandbox } = podAt(address);
       if (sandbox?.running) return driver.forward(sandbox.podUid, port);

@@ -129,10 +129,6 @@ export class ContainerRunner {
   async #launch(signal: AbortSignal): Promise<void> {
     const [context, slot] = [this.#context, this.#slot];
     const { name, lifecycle, image: reference } = slot.spec;
-    if (slot.failure?.reason === 'ErrImagePull') {
-      recordEvent(context, slot, 'normal', 'BackOff', `Back-off pulling image "${reference}"`);
-      recordEvent(context, slot, 'warning', 'Failed', 'Error: ImagePullBackOff');
-    }
     const image = await ensureImage(context, slot, signal);
     if (slot.spec.image !== reference) return;
     const { allocated } = slot;
@@ -171,6 +167,9 @@ export class ContainerRunner {
       'Failed',
       `Error: ${cause.reason.includes('Image') ? cause.reason : cause.message}`,
     );
+    if (cause.reason !== 'ErrImagePull') return;
+    recordEvent(context, slot, 'normal', 'BackOff', `Back-off pulling image "${slot.spec.image}"`);
+    recordEvent(context, slot, 'warning', 'Failed', 'Error: ImagePullBackOff');
   }
 
   /** The run before the latest is kept for its log. */

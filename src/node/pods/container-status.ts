@@ -55,7 +55,7 @@ function stateOf(record: ContainerRecord | undefined, runtime: string): Containe
       exitCode: code,
       reason,
       message: message || undefined,
-      startedAt,
+      startedAt: reason === 'StartError' ? timestamp(0) : startedAt,
       finishedAt: timestamp(finishedAt),
       containerID: containerIdOf(record, runtime),
     },

@@ -41,7 +41,7 @@ test('an HTTP check sends its headers, follows redirects and judges the status',
     ['/new?a=b', 'shop', 'kube-probe/1.34'],
   ]);
   expect(await check({ httpGet: { port: 'web' } })).toBe('HTTP probe failed with statuscode: 503');
-  expect(await check({ httpGet: { port: 'other' } })).toBe('the container has no port named "other"');
+  await expect(check({ httpGet: { port: 'other' } })).rejects.toThrow('the container has no port named "other"');
 });
 
 test('a check that gets no answer ends when it is aborted', async () => {

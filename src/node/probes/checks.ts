@@ -21,11 +21,15 @@ export type Check = Frozen<Pick<Probe, 'exec' | 'httpGet' | 'tcpSocket' | 'grpc'
 
 const longestOutput = 10_240;
 
-/** An abort ends the check at once, and the abort's reason is why it failed. */
+/** The check could not be made, which says nothing about the container. */
+export class CheckError extends Error {}
+
+/** An abort ends the check at once, and the abort's reason is why it failed. Only a CheckError rejects. */
 export function runCheck(check: Check, target: CheckTarget, signal: AbortSignal): Promise<string | undefined> {
-  return new Promise((resolve) => {
+  return new Promise((resolve, reject) => {
     const forget = onAbort(signal, () => resolve(messageOf(signal.reason)));
-    void perform(check, target, signal).catch(messageOf).then(resolve).finally(forget);
+    const fail = (error: unknown): void => (error instanceof CheckError ? reject(error) : resolve(messageOf(error)));
+    void perform(check, target, signal).then(resolve, fail).finally(forget);
   });
 }
 
@@ -59,7 +63,11 @@ async function runCommand(
       done();
     },
   });
-  const exitCode = await driver.exec(containerId, command, { stdout: sink, stderr: sink, signal });
+  const exitCode = await driver
+    .exec(containerId, command, { stdout: sink, stderr: sink, signal })
+    .catch((cause: unknown) => {
+      throw new CheckError(messageOf(cause), { cause });
+    });
   return exitCode === 0 ? undefined : output.slice(0, longestOutput);
 }
 
@@ -81,6 +89,6 @@ function dialler({ driver }: CheckTarget, signal: AbortSignal): Dial {
 
 function portNumber({ ports = [] }: ContainerDefinition, port: number | string): number {
   const number = ports.find(({ name }) => name === port)?.containerPort ?? Number(port);
-  if (!number) throw new Error(`the container has no port named "${port}"`);
+  if (!number) throw new CheckError(`the container has no port named "${port}"`);
   return number;
 }

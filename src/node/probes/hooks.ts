@@ -1,5 +1,6 @@
 import type { LifecycleHandler } from '../../api/generated/core-v1.ts';
 import { delay } from '../../base/delay.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Frozen } from '../../base/json.ts';
 import { factsOf, type PodContext } from '../pods/pod-context.ts';
 import type { ContainerSlot } from '../pods/state.ts';
@@ -28,6 +29,6 @@ export async function runHook(
   // The API takes a TCP hook, but no kubelet runs one.
   if (hook.tcpSocket) return true;
   const checking = runCheck(hook, checkTarget(context, slot, containerId, 'lifecycle'), signal);
-  const failure = await context.pending.track('running a hook', checking);
+  const failure = await context.pending.track('running a hook', checking).catch(messageOf);
   return failure !== undefined && !(hook.httpGet && failure.startsWith('HTTP probe failed'));
 }

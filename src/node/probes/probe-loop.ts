@@ -6,6 +6,8 @@ import type { ProbeKind } from '../driver.ts';
 export interface Answer {
   /** Absent if it passed. */
   readonly failure?: string;
+  /** Why it could not be asked, which counts neither way. */
+  readonly error?: string;
   /** Asking before then would give the same answer. */
   readonly holdsUntil?: number;
 }
@@ -20,7 +22,7 @@ export interface ProbeLoopOptions {
   /** Real time if left out. */
   readonly clock?: Clock;
   ask(): Promise<Answer>;
-  onFailure(why: string): void;
+  onFailure(answer: Answer): void;
   /** Enough answers in a row have said otherwise than what held before. */
   onVerdict(passing: boolean): void;
 }
@@ -96,9 +98,9 @@ export class ProbeLoop {
     }
   }
 
-  #take({ failure }: Answer, counts: boolean, askedAt: number): void {
+  #take(answer: Answer, counts: boolean, askedAt: number): void {
     const { probe } = this.#options;
-    const passed = failure === undefined;
+    const passed = answer.failure === undefined && answer.error === undefined;
     const now = this.#clock.now();
     if (this.#glance && !passed && now < this.#glance.until) {
       const { gapMs, until } = this.#glance;
@@ -107,7 +109,8 @@ export class ProbeLoop {
     if (!counts && !passed) return;
 
     this.#countedAt = askedAt + this.#periodMs;
-    if (!passed) this.#options.onFailure(failure);
+    if (!passed) this.#options.onFailure(answer);
+    if (answer.error !== undefined) return;
     this.#streak = passed === this.#lastPassed ? this.#streak + 1 : 1;
     this.#lastPassed = passed;
     const threshold = passed ? (probe.successThreshold ?? 1) : (probe.failureThreshold ?? 3);

@@ -1,4 +1,5 @@
 import type { Probe } from '../../api/generated/core-v1.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Frozen } from '../../base/json.ts';
 import type { ProbeKind } from '../driver.ts';
 import { type PodContext, recordEvent } from '../pods/pod-context.ts';
@@ -64,7 +65,10 @@ export class Prober {
       ageMs: Math.max(0, context.clock.now() - (slot.current?.startedAt ?? Infinity)),
       clock: context.driver.simulation && context.clock,
       ask: () => this.#ask(kind, probe),
-      onFailure: (why) => recordEvent(context, slot, 'warning', 'Unhealthy', `${titles[kind]} probe failed: ${why}`),
+      onFailure: ({ failure, error }) => {
+        const outcome = error === undefined ? `failed: ${failure}` : `errored and resulted in unknown state: ${error}`;
+        recordEvent(context, slot, 'warning', 'Unhealthy', `${titles[kind]} probe ${outcome}`);
+      },
       onVerdict: (passes) => {
         if (kind === 'readiness') slot.ready = passes;
         else {
@@ -92,9 +96,12 @@ export class Prober {
     const timer = setTimeout(() => check.abort(new Error(lateness)), seconds * 1000);
     this.#checks.add(check);
     const target = checkTarget(this.#context, this.#slot, this.#containerId, 'probe');
-    const failure = await pending.track('probing a container', runCheck(probe, target, check.signal));
+    const answer = await pending.track('probing a container', runCheck(probe, target, check.signal)).then(
+      (failure) => ({ failure }),
+      (error: unknown) => ({ error: messageOf(error) }),
+    );
     clearTimeout(timer);
     this.#checks.delete(check);
-    return { failure };
+    return answer;
   }
 }

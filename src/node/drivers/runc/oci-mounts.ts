@@ -46,7 +46,7 @@ export function mountsOf(
     virtual('/sys', 'sysfs', ...inert, kernelAccess),
     virtual('/sys/fs/cgroup', 'cgroup', ...inert, 'relatime', kernelAccess),
     ...['hosts', 'hostname', 'resolv.conf'].map((name) =>
-      bindMount(join(sharedFolder, name), `/etc/${name}`, { readOnly }),
+      bindMount(join(sharedFolder, name), `/etc/${name}`, { readOnly: readOnly && name !== 'hosts' }),
     ),
   ].filter(({ destination }) => !(hasOwnDev && destination.startsWith('/dev/')));
   const byDestination = new Map([...standard, ...own].map((mount) => [mount.destination, mount]));

@@ -24,7 +24,11 @@ const openers = {
     // Paused, so that a server's greeting is left for the parent to read.
     const socket = connect({ host, port, timeout: connectTimeoutMs }).pause();
     socket.once('timeout', () => socket.destroy(new Error(`dial tcp ${host}:${port}: i/o timeout`)));
-    await once(socket, 'connect');
+    await once(socket, 'connect').catch((error: Error) => {
+      // People search for the words that Kubernetes uses.
+      if (codeOf(error) === 'ECONNREFUSED') error.message = `dial tcp ${host}:${port}: connect: connection refused`;
+      throw error;
+    });
     process.send?.({ id }, socket.setTimeout(0));
   },
   async listener({ id, host, port }: SocketRequest): Promise<void> {

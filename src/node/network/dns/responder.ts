@@ -11,7 +11,7 @@ export type Responder = (query: Buffer, transport: Transport) => Promise<Buffer 
 const mostAliases = 8;
 
 export function createResponder(
-  { informers, signal }: ControllerContext,
+  { informers, signal }: Pick<ControllerContext, 'informers' | 'signal'>,
   forward: Forward = forwarder(signal),
 ): Responder {
   /** Nothing if the name is not the cluster's. */

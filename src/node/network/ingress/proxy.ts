@@ -30,31 +30,30 @@ export function createProxy(route: Route): Server {
   });
   return server.on('upgrade', (incoming: IncomingMessage, client: Socket, early: Buffer) => {
     client.on('error', () => {}).unshift(early);
+    // Java's client offers HTTP/2 with each request. Node reads no body after an offer, so it is read anew without.
+    if (incoming.headers.upgrade === 'h2c') {
+      client.unshift(headOf(`${incoming.method} ${incoming.url} HTTP/1.1`, without(incoming.rawHeaders, /^upgrade$/i)));
+      return void server.emit('connection', client);
+    }
     // For any answer but a switch.
     const response = new ServerResponse(incoming).once('finish', () => client.destroySoon());
     response.shouldKeepAlive = false;
     response.assignSocket(client);
     const upgrade = ['Connection', 'Upgrade', 'Upgrade', incoming.headers.upgrade ?? ''];
     void forward(route, incoming, response, upgrade).then((outgoing) => {
-      outgoing?.once('upgrade', ({ statusMessage, rawHeaders }, backend, first) => {
+      outgoing?.end().once('upgrade', ({ statusMessage, rawHeaders }, backend, first) => {
         response.detachSocket(client);
-        const lines = pairsOf(rawHeaders).map(([name, value]) => `${name}: ${value}\r\n`);
-        client.write(`HTTP/1.1 101 ${statusMessage}\r\n${lines.join('')}\r\n`, 'latin1');
+        client.write(headOf(`HTTP/1.1 101 ${statusMessage}`, rawHeaders));
         backend.unshift(first);
         splice(client, backend);
       });
-      // Node leaves the body of such a request unread, and Java's client offers HTTP/2 with each that it sends.
-      if (outgoing) sendBody(client, outgoing, Number(incoming.headers['content-length'] ?? 0));
     });
   });
 }
 
-function sendBody(client: Socket, outgoing: ClientRequest, length: number): void {
-  if (length <= 0) return void outgoing.end();
-  client.once('readable', () => {
-    const chunk = (client.read(Math.min(length, client.readableLength)) as Buffer | null) ?? Buffer.of();
-    if (!client.readableEnded) outgoing.write(chunk, () => sendBody(client, outgoing, length - chunk.length));
-  });
+function headOf(firstLine: string, rawHeaders: readonly string[]): Buffer {
+  const lines = pairsOf(rawHeaders).map(([name, value]) => `${name}: ${value}`);
+  return Buffer.from([firstLine, ...lines, '\r\n'].join('\r\n'), 'latin1');
 }
 
 /** Gives the request to the backend, whose body is still to be sent, unless the client has been refused. */

@@ -1,0 +1,54 @@
+// On simulated nodes. test/node has what moves packets.
+import { expect } from 'vitest';
+import { clusterTest } from '../../../test/support/cluster.ts';
+import { eventReasons } from '../../../test/support/workloads.ts';
+import { Service } from '../../api/generated/core-v1.ts';
+import { Ingress, IngressClass, type IngressSpec } from '../../api/generated/networking-v1.ts';
+
+const test = clusterTest();
+const ingress = (name: string, spec: IngressSpec = {}) =>
+  Ingress.of({
+    metadata: { name },
+    spec: { defaultBackend: { service: { name: 'web', port: { number: 80 } } }, ...spec },
+  });
+
+test("a load balancer gets the loopback's address, unless it is another's", async ({ cluster, client }) => {
+  const spec = { type: 'LoadBalancer' as const, ports: [{ port: 80 }] };
+  await client.create(Service.of({ metadata: { name: 'ours' }, spec }));
+  await client.create(Service.of({ metadata: { name: 'classy' }, spec: { ...spec, loadBalancerClass: 'a.test/b' } }));
+  const byHand = await client.create(Service.of({ metadata: { name: 'by-hand' }, spec }));
+  await client.patch(
+    byHand,
+    { status: { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } } },
+    { subresource: 'status' },
+  );
+  await cluster.settled();
+  const ipOf = async (name: string) => (await client.get(Service, name)).status.loadBalancer?.ingress?.[0]?.ip;
+  expect(await Promise.all(['ours', 'classy', 'by-hand'].map(ipOf))).toEqual(['127.0.0.1', undefined, '192.0.2.1']);
+  expect(cluster.ports()).toEqual([]);
+});
+
+test('an Ingress has an address while it is of the default class, and hears of a class that is missing', async ({
+  cluster,
+  client,
+}) => {
+  const plain = await client.create(ingress('plain'));
+  await cluster.settled();
+  expect(await client.get(Ingress, 'plain')).toMatchObject({
+    spec: { ingressClassName: 'pinnace' },
+    status: { loadBalancer: { ingress: [{ ip: '127.0.0.1' }] } },
+  });
+  await client.patch(plain, { spec: { ingressClassName: 'other' } });
+  expect(await eventReasons(cluster, 'plain')).toEqual(['NotServed']);
+  expect((await client.get(Ingress, 'plain')).status.loadBalancer?.ingress).toBeUndefined();
+});
+
+clusterTest({ disable: ['ingress'] })(
+  'without the controller there is no class and no address',
+  async ({ cluster, client }) => {
+    await client.create(ingress('plain'));
+    await cluster.settled();
+    expect(await client.list(IngressClass)).toEqual([]);
+    expect((await client.get(Ingress, 'plain')).status.loadBalancer?.ingress).toBeUndefined();
+  },
+);

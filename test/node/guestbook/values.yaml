@@ -1,0 +1,2 @@
+image: example.test/redis:1
+host: guestbook.test
