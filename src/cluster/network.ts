@@ -28,7 +28,7 @@ export async function connectNodes(plane: ControlPlane, running: readonly Runnin
   const { startNetwork } = await import('../node/network/index.ts');
   const firewall = await startNetwork(context, {
     nodes: [first, ...others],
-    api: { port: apiTargetPort, accept: (socket) => plane.listener.accept(socket) },
+    api: { port: apiTargetPort, accept: (socket) => plane.listener.acceptFromPod(socket) },
   });
   return { ports, joinNetwork: (pod, ip) => firewall.admit(pod, ip) };
 }

@@ -75,7 +75,7 @@ export async function connectServerNodes(
     },
     { ingress: !options.disable?.includes('ingress') },
   );
-  return { ports, joinNetwork: await route(context, nodes, (socket) => listener.accept(socket)) };
+  return { ports, joinNetwork: await route(context, nodes, (socket) => listener.acceptFromPod(socket)) };
 }
 
 /** `context` has the node's own client, and informers on its view of the network. */

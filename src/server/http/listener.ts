@@ -3,7 +3,7 @@ import { createServer as createHttp1Server } from 'node:http';
 import { createServer as createHttp2Server } from 'node:http2';
 import type { AddressInfo, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { createServer as createTlsServer, type SecureContextOptions } from 'node:tls';
+import { createServer as createTlsServer, type SecureContextOptions, type Server as TlsServer } from 'node:tls';
 import type { KeyPairPem } from '../../base/certificates.ts';
 import { codeOf, messageOf, PinnaceError } from '../../base/errors.ts';
 import type { User } from '../call.ts';
@@ -22,8 +22,10 @@ export interface ListenOptions {
 
 export interface Listener {
   readonly port: number;
-  /** Serves a connection that arrived some other way, as from a pod. TLS is still to come. */
+  /** Serves a connection that arrived some other way. TLS is still to come. */
   accept(socket: Duplex): void;
+  /** The same for a pod's, which may come from BusyBox's wget. */
+  acceptFromPod(socket: Duplex): void;
   /** For the connections to come. */
   setIdentity(identity: KeyPairPem): void;
   closeConnections(): void;
@@ -31,6 +33,14 @@ export interface Listener {
 }
 
 const windowBytes = 2 ** 20;
+/**
+ * BusyBox names no signature algorithm, which in TLS 1.2 means SHA-1 for the handshake. Kubernetes agrees to that, and
+ * OpenSSL only at this level. Any client that names a better one gets it.
+ */
+const forPods: SecureContextOptions = {
+  ciphers: 'ECDHE+AESGCM:ECDHE+CHACHA20:@SECLEVEL=0',
+  sigalgs: 'ECDSA+SHA256:ECDSA+SHA384:ECDSA+SHA512:ed25519:RSA-PSS+SHA256:RSA+SHA256:ECDSA+SHA1',
+};
 
 /** TLS with HTTP/2 and HTTP/1.1. They are two servers, because Node's joint one puts a slow layer over HTTP/2. */
 export async function listen(
@@ -49,30 +59,34 @@ export async function listen(
     key,
     ca: clientAuthority,
   });
-  const tls = createTlsServer(
-    {
-      ...contextOf(identity),
-      requestCert: true,
-      rejectUnauthorized: false,
-      ALPNProtocols: ['h2', 'http/1.1'],
-      handshakeTimeout: 10_000,
-      noDelay: true,
-    },
-    (socket) => {
-      const connection = front.connectionOf(socket);
-      if (screen) connection.screen = (user) => screen(user, socket);
-      if (socket.alpnProtocol !== 'h2') return void http1.emit('connection', socket);
-      http2.once('session', (session) => {
-        session.setLocalWindowSize(4 * windowBytes);
-        session.on('stream', (stream, headers) => front.onStream(connection, stream, headers));
-      });
-      http2.emit('connection', socket);
-    },
-  );
   const sockets = new Set<Duplex>();
-  tls.on('connection', (socket: Socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
   const closeConnections = (): void => sockets.forEach((socket) => socket.destroy());
-  tls.on('tlsClientError', (_, socket) => socket.destroy());
+  const serveTls = (context: SecureContextOptions): TlsServer =>
+    createTlsServer(
+      {
+        ...context,
+        requestCert: true,
+        rejectUnauthorized: false,
+        ALPNProtocols: ['h2', 'http/1.1'],
+        handshakeTimeout: 10_000,
+        noDelay: true,
+      },
+      (socket) => {
+        const connection = front.connectionOf(socket);
+        if (screen) connection.screen = (user) => screen(user, socket);
+        if (socket.alpnProtocol !== 'h2') return void http1.emit('connection', socket);
+        http2.once('session', (session) => {
+          session.setLocalWindowSize(4 * windowBytes);
+          session.on('stream', (stream, headers) => front.onStream(connection, stream, headers));
+        });
+        http2.emit('connection', socket);
+      },
+    )
+      .on('connection', (socket: Socket) => sockets.add(socket.once('close', () => sockets.delete(socket))))
+      .on('tlsClientError', (_, socket) => socket.destroy());
+  let context = contextOf(identity);
+  const tls = serveTls(context);
+  let tlsForPods: TlsServer | undefined;
 
   try {
     await once(tls.listen(port, host), 'listening');
@@ -85,7 +99,11 @@ export async function listen(
   return {
     port: (tls.address() as AddressInfo).port,
     accept: (socket) => void tls.emit('connection', socket),
-    setIdentity: (next) => tls.setSecureContext(contextOf(next)),
+    acceptFromPod: (socket) => void (tlsForPods ??= serveTls({ ...context, ...forPods })).emit('connection', socket),
+    setIdentity(next) {
+      tls.setSecureContext((context = contextOf(next)));
+      tlsForPods = undefined;
+    },
     closeConnections,
     async close() {
       const closed = new Promise((resolve) => tls.close(resolve));
