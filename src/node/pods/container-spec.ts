@@ -22,6 +22,9 @@ export async function containerSpecOf(context: PodContext, slot: ContainerSlot, 
   const api = services.get('default/kubernetes');
   const fromServices = serviceVariables(pod, api, driver.simulation ? [] : services.list(pod.metadata.namespace));
   const env = await environmentOf(spec, factsOf(context), sources, fromServices);
+  // The runtime would refuse it too, but with the value in its message, and that may be a Secret's.
+  for (const [name, value] of env)
+    if (value.includes('\0')) throw new Error(`the value of the environment variable ${name} holds a NUL byte`);
   const expandAll = (words?: readonly string[]): string[] | undefined =>
     words?.map((word) => expand(word, (name) => env.get(name)));
   return {
