@@ -13,9 +13,14 @@ test('the commands of examples/hello serve a page from a container', async ({ ho
   const [, commands] = /```sh\n(.*?)```/s.exec(readFileSync(join(cwd, 'README.md'), 'utf8'));
   const env = { ...home.env, HOME: home.folder, PATH: [bin, process.env.PATH].join(delimiter) };
 
-  const output = await run('sh', ['-ec', commands], { cwd, env }).catch(async (error) => {
+  const output = await run('sh', ['-ec', commands.replace('pinnace delete', 'pinnace status --name hello; $&')], {
+    cwd,
+    env,
+  }).catch(async (error) => {
     await home.cli('delete', '--name', 'hello');
     throw error;
   });
-  expect(output).toMatch(/runtime: runc.*<h1>Hello from the pod hello-\w+-\w+<\/h1>\nDeleted /s);
+  expect(output).toMatch(
+    /runtime: runc.*<h1>Hello from the pod hello-\w+-\w+<\/h1>.*Port: +127.0.0.1:30080\/TCP NodePort .*Deleted /s,
+  );
 });

@@ -18,6 +18,7 @@ export type Order = { is: 'describe' } | { is: 'open-tunnel'; url: string } | { 
 /** The state after an order. */
 export interface Report {
   readonly tunnelUrl?: string;
+  readonly ports?: ReturnType<Cluster['ports']>;
   readonly error?: string;
 }
 
@@ -51,7 +52,7 @@ async function carryOut(order: Order, cluster: Cluster): Promise<Report> {
   if (order.is === 'open-tunnel') await cluster.openTunnel(order.url);
   if (order.is === 'close-tunnel') await cluster.tunnel?.close();
   if (order.is === 'stop') void cluster.stop();
-  return { tunnelUrl: cluster.tunnel?.url };
+  return { tunnelUrl: cluster.tunnel?.url, ports: cluster.ports() };
 }
 
 export async function giveOrder(directory: DataDirectory, order: Order, signal?: AbortSignal): Promise<Report> {

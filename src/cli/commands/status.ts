@@ -53,11 +53,15 @@ async function liveStateOf(directory: DataDirectory): Promise<LiveState> {
   };
 }
 
-function linesOf({ kubeconfig, nodes, pods, tunnelUrl }: LiveState): Line[] {
+function linesOf({ kubeconfig, nodes, pods, tunnelUrl, ports = [] }: LiveState): Line[] {
   return [
     ['Kubeconfig', kubeconfig],
     ['Nodes', `${nodes.ready} of ${nodes.total} ready`],
     ['Pods', `${pods.ready} of ${pods.total} ready`],
     ['Tunnel', tunnelUrl],
+    ...ports.map(({ type, name, protocol, port, localPort }): Line => [
+      'Port',
+      `127.0.0.1:${localPort}/${protocol} ${type} ${name}${localPort === port ? '' : ` (in place of ${port})`}`,
+    ]),
   ];
 }
