@@ -4,7 +4,8 @@ import { jsonText } from './tools/build/json-text.js';
 import { notices } from './tools/build/notices.js';
 import { pageFiles } from './tools/build/page-files.js';
 
-const shared = { platform: 'node', external: ['libsql', '@lydell/node-pty'], transform: { target: 'node20.19' } };
+// libsql is bundled, and package.json names its native builds: as a dependency it would bring two on Linux, of 10 MB each.
+const shared = { platform: 'node', external: ['@lydell/node-pty'], transform: { target: 'node20.19' } };
 
 const libraries = {
   index: 'src/cluster/index.ts',

@@ -36,12 +36,13 @@ const patiently: Delivery = { timeoutMs: 120_000 };
 
 /** Lists once and then watches until the signal aborts. It lists again only when the server cannot resume. */
 export async function listAndWatch(
-  { transport, discovery }: Client,
+  client: Client,
   kind: KindName,
   { namespace, labelSelector, fieldSelector, metadataOnly }: Selection,
   { log, pending, signal }: Pick<Environment, 'log' | 'pending' | 'signal'>,
   follower: Follower,
 ): Promise<void> {
+  const { transport, discovery } = client;
   const [listType, eventType] = metadataOnly && !transport.sharesObjects ? [metadataListType, metadataType] : [];
   let version: string | undefined;
   let delivery: Delivery | undefined;
