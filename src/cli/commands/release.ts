@@ -1,6 +1,6 @@
 // The commands that change a release.
+import { setMaxListeners } from 'node:events';
 import { PinnaceError } from '../../base/errors.ts';
-import { stringifyJson } from '../../base/json.ts';
 import { connect } from '../../client/connect.ts';
 import { readSources, type Source } from '../../release/manifest/sources.ts';
 import type { Rollout } from '../../release/named/operations.ts';
@@ -9,6 +9,7 @@ import { Releases } from '../../release/named/releases.ts';
 import { labelOf, type Observed, type Progress } from '../../release/resource.ts';
 import type { Changes } from '../../release/write/changes.ts';
 import type { ConnectionFlags, OutputFlags } from '../connection-flags.ts';
+import { print } from '../output.ts';
 
 export type ReleaseFlags = ConnectionFlags & OutputFlags;
 
@@ -48,7 +49,7 @@ export async function remove(name: string, flags: WaitFlags & { cascade: keyof t
   const releases = await openReleases(flags);
   const options = { ...flags, ...observing(flags), propagationPolicy: policies[flags.cascade] };
   const changes = await releases.delete(name, options);
-  print(flags, { name, changes: labelsOf(changes) }, `Release "${name}" is deleted: ${tallyOf(changes)}.`);
+  print(flags.output, { name, changes: labelsOf(changes) }, `Release "${name}" is deleted: ${tallyOf(changes)}.`);
 }
 
 export async function openReleases({ kubeconfig, context, namespace }: ConnectionFlags): Promise<Releases> {
@@ -66,13 +67,10 @@ export function planOptionsOf<Flags extends WriteFlags>(flags: Flags): Flags & P
   return { ...flags, method: flags.force ? 'force' : flags.serverSide ? 'server-side' : 'three-way' };
 }
 
-export function print({ output }: OutputFlags, value: unknown, text: string): void {
-  console.log(output ? stringifyJson(value) : text);
-}
-
 /** The first signal ends the revision as failed, and lets `--atomic` undo it. A second ends the process at once. */
 function observing({ output }: OutputFlags): Observed {
   const interruption = new AbortController();
+  setMaxListeners(0, interruption.signal);
   for (const signal of ['SIGINT', 'SIGTERM'])
     process.once(signal, () => interruption.abort(new PinnaceError(`it was interrupted by ${signal}`)));
   // A reader that leaves early, such as `head`, must not stop a release halfway.
@@ -87,7 +85,7 @@ function lineOf({ resource, state, message }: Progress): string {
 
 function report({ changes, ...summary }: Rollout, flags: OutputFlags): void {
   const text = `Release "${summary.name}" is deployed as revision ${summary.revision}: ${tallyOf(changes)}.`;
-  print(flags, { ...summary, changes: labelsOf(changes) }, text);
+  print(flags.output, { ...summary, changes: labelsOf(changes) }, text);
 }
 
 /** Whole objects would put Secrets into a build's log. */

@@ -1,13 +1,30 @@
 // The flags of `pinnace release` and `pinnace why`.
 import { type Command, Option } from 'commander';
-import { collect, outputOption, timeoutOption, wholeNumber, withConnectionFlags } from '../connection-flags.ts';
+import {
+  collect,
+  examples,
+  outputOption,
+  timeoutOption,
+  wholeNumber,
+  withConnectionFlags,
+} from '../connection-flags.ts';
 
 const changes = (): Promise<typeof import('../commands/release.ts')> => import('../commands/release.ts');
 const reports = (): Promise<typeof import('../commands/release-reports.ts')> =>
   import('../commands/release-reports.ts');
 
 export function addReleaseCommands(program: Command): void {
-  const release = program.command('release').description('apply manifests as named releases, on any cluster');
+  const release = program
+    .command('release')
+    .description('apply manifests as named releases, on any cluster')
+    .addHelpText(
+      'after',
+      examples(
+        'pinnace release diff shop -f deploy/',
+        'pinnace release apply shop -f deploy/ --atomic',
+        'pinnace release rollback shop',
+      ),
+    );
   const command = (usage: string, description: string): Command =>
     withConnectionFlags(release.command(usage).description(description)).addOption(outputOption());
   const changing = (usage: string, description: string, until: string): Command =>
@@ -20,7 +37,13 @@ export function addReleaseCommands(program: Command): void {
   withManifestFlags(changing('apply <name>', 'install or upgrade a release, and prune what left it', ready))
     .option('--atomic', 'wait, and on failure go back to the last good revision')
     .option('--create-namespace', 'create the namespace if it is absent')
-    .addHelpText('after', '\nExample:\n  helm template shop ./chart | pinnace release apply shop -f - --atomic')
+    .addHelpText(
+      'after',
+      examples(
+        'pinnace release apply shop -f deploy/ --wait --timeout 60s',
+        'helm template shop ./chart | pinnace release apply shop --atomic',
+      ),
+    )
     .action(async (name, flags) => (await changes()).apply(name, flags));
 
   withManifestFlags(command('diff <name>', 'show what apply would change, drift included'))
@@ -53,7 +76,7 @@ export function addReleaseCommands(program: Command): void {
     .argument('<kind/name>', 'the object, as kubectl names it')
     .argument('[name]', 'its name, if only the kind came before')
     .addOption(outputOption())
-    .addHelpText('after', '\nExample:\n  pinnace why deploy/web -n shop')
+    .addHelpText('after', examples('pinnace why deploy/web -n shop', 'pinnace why svc web -o json'))
     .action(async (first: string, name: string | undefined, flags) =>
       (await import('../commands/why.ts')).explain(name ? `${first}/${name}` : first, flags),
     );

@@ -32,6 +32,8 @@ export async function rehearse(
   }
   let answer = await attempt(write);
   if (hasReason(answer, 'NotFound') && answer.details?.kind === 'namespaces') {
+    if (!validator.expectsNamespaceOf(write.target))
+      return { problems: [problemWith(entry, ['metadata', 'namespace'], `${answer.message}: create it, or add it`)] };
     // Its namespace is yet to be made, and any other will do to have it validated.
     answer = await attempt({
       target: { ...write.target, metadata: { ...write.target.metadata, namespace: 'default' } },

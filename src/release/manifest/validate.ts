@@ -4,7 +4,7 @@ import { apiRootOf, splitApiVersion } from '../../api/kind.ts';
 import { getOrCreate } from '../../base/collections.ts';
 import { isList } from '../../base/json.ts';
 import type { Client } from '../../client/client.ts';
-import { definitionOf, isDefinition, type Resource } from '../resource.ts';
+import { definitionOf, groupKindOf, isDefinition, type Resource } from '../resource.ts';
 import { type Entry, problemWith } from './entries.ts';
 import type { Problem } from './problems.ts';
 import { type OpenApiSchema, schemaFaults, type Schemas } from './schema-check.ts';
@@ -13,18 +13,27 @@ import { type OpenApiSchema, schemaFaults, type Schemas } from './schema-check.t
 export class Validator {
   readonly #client: Client;
   readonly #definitions: readonly Resource[];
+  readonly #namespaces: ReadonlySet<string | undefined>;
   readonly #signal: AbortSignal | undefined;
   readonly #published = new Map<string, Promise<Schemas>>();
 
   constructor(client: Client, entries: readonly Entry[], signal: AbortSignal | undefined) {
     this.#client = client;
-    this.#definitions = entries.map(({ object }) => object).filter(isDefinition);
+    const objects = entries.map(({ object }) => object);
+    this.#definitions = objects.filter(isDefinition);
+    const namespaces = objects.filter((object) => groupKindOf(object) === 'Namespace');
+    this.#namespaces = new Set([client.namespace, ...namespaces.map(({ metadata }) => metadata.name)]);
     this.#signal = signal;
   }
 
   /** Whether the manifest brings the kind's schema, so that the server's may be absent or old. */
   defines(resource: Resource): boolean {
     return definitionOf(resource, this.#definitions) !== undefined;
+  }
+
+  /** Whether its namespace may yet be made: it is in the manifest, or it is the release's own. */
+  expectsNamespaceOf({ metadata }: Resource): boolean {
+    return this.#namespaces.has(metadata.namespace);
   }
 
   async check(entry: Entry): Promise<Problem[]> {

@@ -62,6 +62,7 @@ test('all that the server would refuse comes together, and nothing is written', 
     configMap('fine'),
     widgetDefinition('shop.example'),
     widget('shop.example', 'a', { size: 'large' }),
+    inShop(configMap('homeless')),
   );
   const lineOf = (words) => text.split('\n').findIndex((line) => line.includes(words)) + 1;
   await expect(releases.apply('shop', [{ name: 'all.yaml', text }])).rejects.toMatchObject({
@@ -70,6 +71,7 @@ test('all that the server would refuse comes together, and nothing is written', 
       { document: 3, line: lineOf('prots'), message: 'Service/web: unknown field "spec.prots"' },
       { document: 4, message: expect.stringContaining('it is also in all.yaml, document 1') },
       { document: 6, line: lineOf('size: large') },
+      { document: 7, line: lineOf('namespace: shop') },
     ],
   });
   expect([await mapsIn(client), await releases.list()]).toEqual([[], []]);

@@ -6,7 +6,7 @@ import type { CallOptions, Client } from '../../client/client.ts';
 import type { Manifest } from '../manifest/entries.ts';
 import { findLive, identityOf, type Resource } from '../resource.ts';
 import { statusExpectations } from '../status-expectations.ts';
-import { millisecondsOf } from '../wait/await-all.ts';
+import { timeoutMsOf } from '../wait/await-all.ts';
 import type { Diagnosis } from '../why/diagnosis.ts';
 import { investigate } from '../why/investigate.ts';
 import { type Changes, mapConcurrently } from '../write/changes.ts';
@@ -60,7 +60,7 @@ export class Releases {
 
   /** Installs or upgrades, and prunes what left the manifest. Nothing is written unless all of it is valid. */
   async apply(name: string, manifest: Manifest, given: ApplyOptions = {}): Promise<Rollout> {
-    const options = { ...given, wait: given.wait || given.atomic, timeout: millisecondsOf(given.timeout) };
+    const options = { ...given, wait: given.wait || given.atomic, timeout: timeoutMsOf(given.timeout) };
     const release = await this.#read(name, options);
     const { operation, steps } = await planApply(this.#client, release, release.history, manifest, options);
     const targets = steps.map(({ target }) => target);
@@ -112,7 +112,7 @@ export class Releases {
 
   /** Applies an old revision as a new one: by default the last that succeeded before the latest. */
   async rollback(name: string, options: RolloutOptions & { readonly revision?: number } = {}): Promise<Rollout> {
-    const timeout = millisecondsOf(options.timeout);
+    const timeout = timeoutMsOf(options.timeout);
     const release = await this.#existing(name, options);
     return rollBack(release, rollbackGoal(release, options.revision), { ...options, timeout });
   }
@@ -126,7 +126,7 @@ export class Releases {
 
   /** Deletes the resources, except those to keep, and the history. */
   async delete(name: string, options: RemovalOptions = {}): Promise<Changes> {
-    const timeout = millisecondsOf(options.timeout);
+    const timeout = timeoutMsOf(options.timeout);
     return remove(await this.#existing(name, options), { ...options, timeout });
   }
 

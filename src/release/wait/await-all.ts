@@ -31,7 +31,7 @@ type Ending = 'ready' | 'failed' | 'timeout';
 
 /** Resolves when all goals are met at one time. `what` completes "waiting for the resources to". */
 export async function awaitAll(client: Client, goals: readonly Goal[], what: string, options: Deadline): Promise<void> {
-  const timeoutMs = millisecondsOf(options.timeout);
+  const timeoutMs = timeoutMsOf(options.timeout);
   options.signal?.throwIfAborted();
   if (goals.length === 0) return;
   const verdicts: Verdicts = new Map();
@@ -51,7 +51,7 @@ export async function awaitAll(client: Client, goals: readonly Goal[], what: str
   throw await explainFailure(client, ending, headline, unmet);
 }
 
-export function millisecondsOf(timeout: number | string = '5m'): number {
+export function timeoutMsOf(timeout: number | string = '5m'): number {
   const ms = typeof timeout === 'string' ? parseDuration(timeout) : timeout;
   if (ms !== undefined && ms > 0) return ms;
   throw new PinnaceError(

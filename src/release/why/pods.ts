@@ -122,7 +122,12 @@ export function ended({ spec, status, events }: ContainerFacts): Finding | undef
 
 function unready({ spec, status, events }: ContainerFacts): Finding | undefined {
   if (!status.state?.running) return undefined;
-  return failingProbe(spec, events, status.started === false ? 'Startup' : 'Readiness');
+  const isStarting = status.started === false;
+  const failure = failingProbe(spec, events, isStarting ? 'Startup' : 'Readiness');
+  const delay = (isStarting ? spec.startupProbe : spec.readinessProbe)?.initialDelaySeconds;
+  if (failure || !delay) return failure;
+  const message = `container "${spec.name}" runs, and is first probed ${delay} seconds after its start.`;
+  return { cause: 'NotReady', message, fix: 'Wait, or lower initialDelaySeconds.' };
 }
 
 export function failingProbe(

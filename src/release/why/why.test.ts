@@ -45,6 +45,14 @@ test('an Ingress leads through its Service to a pod that ran out of memory', asy
   expect(kindsOf(diagnosis)).toEqual(['Ingress', 'Service', 'Pod']);
 });
 
+test('a probe that has not begun is told from one that fails', async ({ client, make }) => {
+  await make(deployment('web', podSpec({ readinessProbe: { tcpSocket: { port: 80 }, initialDelaySeconds: 30 } })));
+  expect(await why(client, 'deploy/web')).toMatchObject({
+    cause: 'NotReady',
+    message: expect.stringContaining('30 seconds'),
+  });
+});
+
 test('a rollout is judged by its new pods', async ({ client, cluster, make }) => {
   await make(deployment('web'));
   await client.patch(deployment('web'), deployment('web', broken));
