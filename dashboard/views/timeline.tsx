@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import type { Moment, Subject } from '../../src/cli/dashboard/shapes.ts';
 import { Loaded, Table, Time } from '../parts.tsx';
 import { linkToObject } from '../place.ts';
@@ -18,22 +19,29 @@ function Fields({ type, fields }: Moment): VNode {
 }
 
 export function Timeline({ kind, namespace, name }: Partial<Subject>): VNode {
+  const [withStatus, setWithStatus] = useState(false);
   return (
-    <Loaded update={useView('timeline', { kind, namespace, name })}>
-      {(moments) => (
-        <Table
-          columns={['Time', 'Object', 'Writer', 'Change']}
-          empty="Nothing has changed since the dashboard started."
-          rows={moments.map((moment) => [
-            <Time at={moment.time} />,
-            <a href={linkToObject(moment.subject)}>
-              {moment.subject.kind}/{moment.subject.name}
-            </a>,
-            moment.writers.join(', '),
-            <Fields {...moment} />,
-          ])}
-        />
-      )}
-    </Loaded>
+    <>
+      <label class="tools">
+        <input type="checkbox" checked={withStatus} onChange={() => setWithStatus(!withStatus)} /> Also changes of the
+        status
+      </label>
+      <Loaded update={useView('timeline', { kind, namespace, name, status: String(withStatus) })}>
+        {(moments) => (
+          <Table
+            columns={['Time', 'Object', 'Writer', 'Change']}
+            empty="Nothing has changed since the dashboard started."
+            rows={moments.map((moment) => [
+              <Time at={moment.time} />,
+              <a href={linkToObject(moment.subject)}>
+                {moment.subject.kind}/{moment.subject.name}
+              </a>,
+              moment.writers.join(', '),
+              <Fields {...moment} />,
+            ])}
+          />
+        )}
+      </Loaded>
+    </>
   );
 }

@@ -29,7 +29,11 @@ export class Timeline {
     const changed = type === 'modified' ? differences(old, object) : [];
     if (chatter.has(object.kind) || (type === 'modified' && changed.length === 0)) return;
     const show = (value: unknown): string | undefined =>
-      value === undefined ? undefined : object.kind === 'Secret' ? '***' : stringifyJson(value).slice(0, 120);
+      value === undefined
+        ? undefined
+        : object.kind === 'Secret'
+          ? '***'
+          : stringifyJson(value).replace(/^(.{120}).+/s, '$1…');
     const count = this.#moments.push({
       serial: ++this.#serial,
       time: new Date().toISOString(),

@@ -112,7 +112,12 @@ function timeline({ observer, query, follow }: Look): Moment[] {
   for (const { kind } of observer.informers) follow(kind);
   const isMeant = ({ subject }: Moment): boolean =>
     (['kind', 'namespace', 'name'] as const).every((key) => !query.get(key) || query.get(key) === subject[key]);
-  return observer.timeline.moments.filter(isMeant).slice(0, shownRows);
+  const isStatus = ({ type, fields }: Moment): boolean =>
+    type === 'modified' && fields.every(({ path }) => path.startsWith('status'));
+  const moments = observer.timeline.moments.filter(
+    (moment) => isMeant(moment) && (query.get('status') === 'true' || !isStatus(moment)),
+  );
+  return moments.slice(0, shownRows);
 }
 
 const NodeMetrics = kindOf<KubeObject & { usage: ResourceList }>({
