@@ -127,11 +127,12 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
   const context = createControllerContext(clientFor('kube-controller-manager'), environment);
   const contextFor = (manager: string): ControllerContext =>
     createControllerContext(clientFor(manager), environment, context.informers);
+  const { giveWay } = api.front.rightOfWay;
   // One in each turn, so that the first clients are served in between.
   const startEach = async (names: readonly string[], within: ControllerContext): Promise<void> => {
     for (const controller of names) {
       await nextTurn();
-      if (!within.signal.aborted) controllerTable[controller]?.(within, credentials);
+      if (!within.signal.aborted) controllerTable[controller]?.({ ...within, giveWay }, credentials);
     }
   };
   const startControllers = async (): Promise<void> => {
