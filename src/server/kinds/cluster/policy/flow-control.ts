@@ -1,9 +1,16 @@
 // What FlowSchemas and PriorityLevelConfigurations share.
 import type { FlowSchema, PriorityLevelConfiguration } from '../../../../api/generated/flowcontrol-v1.ts';
+import type { KubeObject } from '../../../../api/kind.ts';
+import type { Call } from '../../../call.ts';
 import type { Part } from '../../../strategy.ts';
 import { noRepeats, restoreMetadata } from '../rules.ts';
 
 export const isMandatory = (name: string | undefined): boolean => name === 'exempt' || name === 'catch-all';
+
+/** In the log, since a Warning header would make the answer differ from Kubernetes'. */
+export function warnOfNoEffect({ kind, metadata }: KubeObject, { server }: Call): void {
+  server.log.warn(`the ${kind} "${metadata.name}" has no effect: Pinnace has no API priority and fairness`);
+}
 
 export function flowStatus<T extends FlowSchema | PriorityLevelConfiguration>(): Part<T> {
   return {

@@ -12,7 +12,7 @@ import type { At } from '../../../validation/field-path.ts';
 import { age } from '../../columns.ts';
 import { requireName } from '../../workloads/checks.ts';
 import { none } from '../cells.ts';
-import { flowStatus, isMandatory } from './flow-control.ts';
+import { flowStatus, isMandatory, warnOfNoEffect } from './flow-control.ts';
 
 const verbs = ['create', 'delete', 'deletecollection', 'get', 'list', 'patch', 'proxy', 'update', 'watch'];
 const subjectFields = { Group: 'group', ServiceAccount: 'serviceAccount', User: 'user' } as const;
@@ -92,6 +92,7 @@ function validateRule(rule: PolicyRulesWithSubjects, at: At<PolicyRulesWithSubje
 
 export const flowSchema = defineKind(FlowSchema, {
   strictFinalizers: true,
+  prepareCreate: warnOfNoEffect,
   defaults({ spec }) {
     spec.matchingPrecedence ||= 1000;
   },

@@ -9,7 +9,7 @@ import { defineKind } from '../../../strategy.ts';
 import type { At } from '../../../validation/field-path.ts';
 import { age } from '../../columns.ts';
 import { none } from '../cells.ts';
-import { flowStatus } from './flow-control.ts';
+import { flowStatus, warnOfNoEffect } from './flow-control.ts';
 
 const maxQueues = 10_000_000;
 const maxEntropyBits = 60;
@@ -59,6 +59,7 @@ function validateSpec(
 
 export const priorityLevel = defineKind(PriorityLevelConfiguration, {
   strictFinalizers: true,
+  prepareCreate: warnOfNoEffect,
   defaults({ spec }) {
     spec.exempt &&= { nominalConcurrencyShares: 0, lendablePercent: 0, ...spec.exempt };
     if (!spec.limited) return;
