@@ -7,9 +7,10 @@ import { parsePodSpec } from '../../broker/pod-spec/parse.ts';
 import type { PodSpec } from '../../broker/pod-spec/types.ts';
 import { open } from '../../broker/provider.ts';
 import { readSources } from '../../release/manifest/sources.ts';
-import type { ConnectionFlags } from '../connection-flags.ts';
+import type { ConnectionFlags, OutputFlags } from '../connection-flags.ts';
+import { print, printJson } from '../output.ts';
 
-interface WaitFlags extends ConnectionFlags {
+interface WaitFlags extends ConnectionFlags, OutputFlags {
   readonly wait?: boolean;
   readonly timeout: number;
 }
@@ -28,7 +29,7 @@ interface DeployFlags extends ScaleFlags {
   readonly placement?: string;
 }
 
-interface ExposeFlags extends ConnectionFlags {
+interface ExposeFlags extends ConnectionFlags, OutputFlags {
   readonly hostname: string;
   readonly path: string;
   readonly ingressClass?: string;
@@ -51,16 +52,19 @@ export async function deploy(name: string, flags: DeployFlags): Promise<void> {
     await broker.ensureCustomResourceDefinition(name, podSpec, { timeout: flags.timeout });
   }
   await broker.ensureService(name, params);
-  console.log(`Deployed ${name} to ${broker.model} with ${countOf(params.units)}.`);
-  await waitIfAsked(broker, name, flags);
+  await conclude(
+    broker,
+    name,
+    { ...flags, units: params.units },
+    `Deployed ${name} to ${broker.model} with ${countOf(params.units)}.`,
+  );
 }
 
 export async function scale(name: string, flags: ScaleFlags): Promise<void> {
   if (flags.units === undefined) throw new PinnaceError(`say how many units: "pinnace app scale ${name} 3"`);
   const broker = await openBroker(flags);
   await broker.scaleService(name, flags.units);
-  console.log(`Scaled ${name} to ${countOf(flags.units)}.`);
-  await waitIfAsked(broker, name, flags);
+  await conclude(broker, name, flags, `Scaled ${name} to ${countOf(flags.units)}.`);
 }
 
 export async function expose(name: string, flags: ExposeFlags): Promise<void> {
@@ -70,12 +74,12 @@ export async function expose(name: string, flags: ExposeFlags): Promise<void> {
     'kubernetes-ingress-class': flags.ingressClass,
   };
   await (await openBroker(flags)).exposeService(name, { config });
-  console.log(`Exposed ${name} at ${flags.hostname}.`);
+  print(flags.output, { name, exposedAt: flags.hostname }, `Exposed ${name} at ${flags.hostname}.`);
 }
 
-export async function unexpose(name: string, flags: ConnectionFlags): Promise<void> {
+export async function unexpose(name: string, flags: ConnectionFlags & OutputFlags): Promise<void> {
   await (await openBroker(flags)).unexposeService(name);
-  console.log(`${name} is not exposed.`);
+  print(flags.output, { name }, `${name} is not exposed.`);
 }
 
 /** It runs also for a name that has no workload, to finish a removal that was cut short. */
@@ -83,7 +87,11 @@ export async function remove(name: string, flags: WaitFlags): Promise<void> {
   const broker = await openBroker(flags);
   const existed = (await broker.applications()).some((application) => application.name === name);
   await broker.deleteService(name, { timeout: flags.timeout });
-  console.log(existed ? `Removed ${name}.` : `There is no application "${name}" in ${broker.model}.`);
+  print(
+    flags.output,
+    { name, existed },
+    existed ? `Removed ${name}.` : `There is no application "${name}" in ${broker.model}.`,
+  );
 }
 
 function onWarning(message: string): void {
@@ -127,13 +135,18 @@ function mebibytesOf(size: string): number {
   return Math.ceil(unitsOf(size) / 2 ** 20);
 }
 
-async function waitIfAsked(broker: Broker, name: string, { wait, timeout }: WaitFlags): Promise<void> {
-  if (!wait) return;
+async function conclude(broker: Broker, name: string, flags: ScaleFlags, done: string): Promise<void> {
+  if (!flags.output) console.log(done);
+  if (flags.wait) await waitUntilReady(broker, name, flags);
+  if (flags.output) printJson({ name, namespace: broker.model, units: flags.units });
+}
+
+async function waitUntilReady(broker: Broker, name: string, { output, timeout }: WaitFlags): Promise<void> {
   await broker.waitForService(name, {
     timeout,
     onProgress: ({ state, message }) => state === 'waiting' && console.error(`Waiting: ${message}`),
   });
-  console.log(`${name} is ready.`);
+  if (!output) console.log(`${name} is ready.`);
 }
 
 function countOf(units: number): string {

@@ -4,8 +4,10 @@ import { PinnaceError } from '../../base/errors.ts';
 import { connect } from '../../client/connect.ts';
 import { controlsPath } from '../../cluster/controls/routes.ts';
 import { holderOf } from '../../cluster/lock.ts';
+import type { OutputFlags } from '../connection-flags.ts';
 import { ExitError } from '../exit.ts';
 import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
+import { printJson } from '../output.ts';
 
 export async function askControls(route: string, flags: ClusterFlags, body: object = {}): Promise<Readable> {
   const directory = existingDirectoryOf(flags);
@@ -17,12 +19,13 @@ export async function askControls(route: string, flags: ClusterFlags, body: obje
 
 export async function control(
   route: string,
-  { name, dataDir, object, ...rest }: ClusterFlags & { readonly object?: string },
+  { name, dataDir, object, output, ...rest }: ClusterFlags & OutputFlags & { readonly object?: string },
 ): Promise<void> {
   const { result, error } = (await json(await askControls(route, { name, dataDir }, { ...rest, name: object }))) as {
     result?: unknown;
     error?: string;
   };
   if (error) throw new PinnaceError(error);
-  if (result !== undefined) console.log(typeof result === 'string' ? result : JSON.stringify(result, null, 2));
+  if (typeof result === 'string' && !output) console.log(result);
+  else if (result !== undefined || output) printJson(result ?? {});
 }

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { createLog } from '../../base/log.ts';
 import { connect } from '../../client/connect.ts';
-import type { ConnectionFlags } from '../connection-flags.ts';
+import type { ConnectionFlags, OutputFlags } from '../connection-flags.ts';
 import { serveDashboard } from '../dashboard/server.ts';
+import { print } from '../output.ts';
 import { stopSignal } from '../serving.ts';
 
 export async function dashboard({
@@ -10,11 +11,13 @@ export async function dashboard({
   context,
   namespace,
   port,
-}: ConnectionFlags & { readonly port?: number }): Promise<void> {
+  output,
+}: ConnectionFlags & OutputFlags & { readonly port?: number }): Promise<void> {
   using client = await connect({ kubeconfig, context, namespace });
   await client.request({ method: 'GET', path: '/api' });
   const signal = stopSignal(createLog('warn'));
-  console.log(`Open ${await serveDashboard(client, { port, namespace, signal })}`);
+  const url = await serveDashboard(client, { port, namespace, signal });
+  print(output, { url }, `Open ${url}`);
   console.error('Whoever has this address can read the cluster and open terminals as you. Press Ctrl-C to stop.');
   if (!signal.aborted) await once(signal, 'abort');
 }

@@ -1,10 +1,11 @@
 import { PinnaceError } from '../../base/errors.ts';
 import { joinCluster } from '../../cluster/joining/join.ts';
 import type { DriverFactory } from '../../node/driver.ts';
+import type { OutputFlags } from '../connection-flags.ts';
 import { type ClusterFlags, directoryOf } from '../locate.ts';
 import { clusterLog, stopSignal } from '../serving.ts';
 
-export interface JoinFlags extends ClusterFlags {
+export interface JoinFlags extends ClusterFlags, OutputFlags {
   readonly token?: string;
   readonly nodeName?: string;
   readonly label?: readonly string[];
@@ -30,7 +31,10 @@ export async function join(urls: string | undefined, flags: JoinFlags): Promise<
     signal.aborted ? undefined : Promise.reject(error),
   );
   if (!node) return;
-  const greeting = `Node "${node.name}" is ready in the cluster "${node.clusterName}" (runtime: ${flags.runtime}).`;
+  const facts = { name: node.name, clusterName: node.clusterName, runtime: flags.runtime, pid: process.pid };
+  const greeting = flags.output
+    ? JSON.stringify(facts, undefined, 2)
+    : `Node "${node.name}" is ready in the cluster "${node.clusterName}" (runtime: ${flags.runtime}).`;
   if (flags.detach) process.send?.(greeting, () => process.disconnect());
   else console.log(greeting);
   await node.stopped;

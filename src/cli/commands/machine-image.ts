@@ -3,8 +3,10 @@ import { PinnaceError } from '../../base/errors.ts';
 import { packImage } from '../../machines/images/pack.ts';
 import { loadArchive } from '../../node/images/load.ts';
 import { ImageStore } from '../../node/images/store.ts';
+import type { OutputFlags } from '../connection-flags.ts';
+import { print } from '../output.ts';
 
-interface PackFlags {
+interface PackFlags extends OutputFlags {
   readonly kernel?: string;
   readonly initramfs?: string;
   readonly commandLine?: string;
@@ -12,7 +14,10 @@ interface PackFlags {
   readonly outFile?: string;
 }
 
-export async function pack(name: string, { kernel, initramfs, commandLine, disk, outFile }: PackFlags): Promise<void> {
+export async function pack(
+  name: string,
+  { kernel, initramfs, commandLine, disk, outFile, output }: PackFlags,
+): Promise<void> {
   if (!kernel && !disk) throw new PinnaceError('an image needs something to boot: give --kernel, --disk or both.');
   if (!kernel && (initramfs ?? commandLine) !== undefined)
     throw new PinnaceError('--initramfs and --command-line need --kernel: a disk alone boots by its own loader.');
@@ -20,12 +25,12 @@ export async function pack(name: string, { kernel, initramfs, commandLine, disk,
   const options = { name, parts: { kernel, initramfs, rootfs: disk }, commandLine: commandLine ?? usual };
   if (outFile) {
     await packImage(outFile, options);
-    return console.log(`Wrote ${name} to ${outFile}`);
+    return print(output, { name, file: outFile }, `Wrote ${name} to ${outFile}`);
   }
   const store = new ImageStore();
   await store.withDraft(async (folder) => {
     await packImage(join(folder, 'image.tar'), options);
     await loadArchive(store, join(folder, 'image.tar'));
   });
-  console.log(`Loaded ${name}`);
+  print(output, { name }, `Loaded ${name}`);
 }

@@ -9,6 +9,7 @@ import { serverLeases } from '../../cluster/joining/protocol.ts';
 import { createToken, deleteToken, listTokens } from '../../cluster/joining/tokens.ts';
 import { holderOf } from '../../cluster/lock.ts';
 import type { OutputFlags } from '../connection-flags.ts';
+import { ExitError } from '../exit.ts';
 import { type ClusterFlags, existingDirectoryOf } from '../locate.ts';
 import { print, printJson } from '../output.ts';
 import { formatTable } from '../table.ts';
@@ -41,14 +42,22 @@ export async function list(flags: TokenFlags): Promise<void> {
   print(flags.output, tokens, formatTable([['ID', 'EXPIRES'], ...rows]));
 }
 
-export async function remove(ids: readonly string[], flags: ClusterFlags): Promise<void> {
+export async function remove(ids: readonly string[], flags: ClusterFlags & OutputFlags): Promise<void> {
   using client = await clientOf(flags);
-  for (const id of ids) console.log(`Deleted the token ${await deleteToken(client, id)}.`);
+  const deleted: string[] = [];
+  for (const id of ids) {
+    deleted.push(await deleteToken(client, id));
+    if (!flags.output) console.log(`Deleted the token ${deleted.at(-1)}.`);
+  }
+  if (flags.output) printJson({ deleted });
 }
 
 function clientOf(flags: ClusterFlags): Promise<Client> {
   const directory = existingDirectoryOf(flags);
   if (!holderOf(directory.path) || !directory.lastRun())
-    throw new PinnaceError(`no server runs in ${directory.path}. Start one with "pinnace up --listen ADDRESS".`);
+    throw new ExitError(
+      'notRunning',
+      `no server runs in ${directory.path}. Start one with "pinnace up --listen ADDRESS".`,
+    );
   return connect({ kubeconfig: directory.kubeconfig });
 }

@@ -1,13 +1,30 @@
 // The flags of `pinnace app`.
 import type { Command } from 'commander';
-import { collect, outputOption, timeoutOption, wholeNumber, withConnectionFlags } from '../connection-flags.ts';
+import {
+  collect,
+  examples,
+  outputOption,
+  timeoutOption,
+  wholeNumber,
+  withConnectionFlags,
+} from '../connection-flags.ts';
 
 const load = (): Promise<typeof import('../commands/app.ts')> => import('../commands/app.ts');
 
 export function addAppCommands(program: Command): void {
-  const app = program.command('app').description('run applications from pod specs, on any cluster');
+  const app = program
+    .command('app')
+    .description('run applications from pod specs, on any cluster')
+    .addHelpText(
+      'after',
+      examples(
+        'pinnace app deploy shop --spec spec.yaml --units 2 --wait',
+        'pinnace app expose shop --hostname shop.localhost',
+        'pinnace app status --watch',
+      ),
+    );
   const command = (usage: string, description: string): Command =>
-    withConnectionFlags(app.command(usage).description(description));
+    withConnectionFlags(app.command(usage).description(description)).addOption(outputOption());
   const waiting = (usage: string, description: string): Command =>
     command(usage, description).option('--wait', 'wait until every unit is ready').addOption(timeoutOption());
 
@@ -37,7 +54,6 @@ export function addAppCommands(program: Command): void {
 
   command('status [name]', 'show the units of one application, or of all')
     .option('-w, --watch', 'show them again after each change')
-    .addOption(outputOption())
     .action(async (name, flags) => (await import('../commands/app-status.ts')).status(name, flags));
 
   command('remove <name>', 'remove an application with its storage, and wait until it is gone')

@@ -2,10 +2,11 @@ import { type Command, Option } from 'commander';
 import { runtimes } from '../../cluster/options.ts';
 import type { UpFlags } from '../commands/up.ts';
 import { collect, examples, outputOption, wholeNumber, withClusterFlags } from '../connection-flags.ts';
+import { withEtcdFlags } from './store.ts';
 
 /** What `up` and `run` share: the options of `startCluster`. */
 export function withStartFlags(command: Command): Command {
-  return command
+  command
     .option('--port <port>', "the API server's port (default: the last one, or a free one)", wholeNumber)
     .addOption(new Option('--runtime <runtime>', 'what runs the pods').choices(runtimes).default('auto'))
     .option('--listen <address>', 'also listen on this IPv4 address of the host, so that other hosts can join')
@@ -20,9 +21,13 @@ export function withStartFlags(command: Command): Command {
     )
     .option('--controllers <list>', 'all, none, the names to run, or -name for those to leave out', 'all')
     .option('--disable <list>', 'leave out ingress, storage, metrics, machines or gateway', (text) => text.split(','))
-    .option('--store <store>', 'sqlite (the default of up) or memory (of run)')
+    .option(
+      '--store <store>',
+      'sqlite, memory or etcd://HOST:PORT,... (default: sqlite or its last etcd; memory for run)',
+    )
     .option('--kube-version <version>', 'the version to report, for charts that check it; behaviour stays that of 1.34')
     .option('--tunnel <url>', 'publish the API through ssh://USER@HOST[:PORT], with a read-only kubeconfig');
+  return withEtcdFlags(command);
 }
 
 export function addClusterCommands(program: Command): void {

@@ -21,6 +21,7 @@ export function addJoiningCommands(program: Command): void {
     .action(async (flags: TokenFlags) => (await import('../commands/token.ts')).list(flags));
 
   withClusterFlags(token.command('delete <id...>').description('delete tokens; the nodes that used them stay'))
+    .addOption(outputOption())
     .addHelpText('after', examples('pinnace token delete k3x9qa'))
     .action(async (ids: string[], flags: TokenFlags) => (await import('../commands/token.ts')).remove(ids, flags));
 
@@ -36,7 +37,8 @@ export function addJoiningCommands(program: Command): void {
     .addOption(new Option('--runtime <runtime>', 'what runs the pods').choices(['runc', 'simulated']).default('runc'))
     .option('--image <archive>', 'load an OCI or `docker save` archive; may be repeated', collect)
     .option('--no-machines', 'run no machine pool')
-    .option('--detach', 'run in the background, and return once it is ready')
+    .option('-d, --detach', 'run in the background, and return once it is ready')
+    .addOption(outputOption())
     .addHelpText('after', examples('pinnace join https://192.0.2.10:6443 --listen 192.0.2.11 --token TOKEN'))
     .action(async (url: string | undefined, _, join: Command) =>
       (await import('../commands/join.ts')).join(url, join.optsWithGlobals<JoinFlags>()),

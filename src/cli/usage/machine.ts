@@ -4,7 +4,10 @@ import { examples, outputOption, withConnectionFlags } from '../connection-flags
 const load = (): Promise<typeof import('../commands/machine.ts')> => import('../commands/machine.ts');
 
 export function addMachineCommands(program: Command): void {
-  const machine = program.command('machine').description('use virtual machines, and make their images');
+  const machine = program
+    .command('machine')
+    .description('use virtual machines, and make their images')
+    .addHelpText('after', examples('pinnace machine list', 'pinnace machine console web'));
   const command = (usage: string, description: string): Command =>
     withConnectionFlags(machine.command(usage).description(description));
 
@@ -33,6 +36,7 @@ export function addMachineCommands(program: Command): void {
     .option('--command-line <text>', 'its arguments (default: console=ttyS0, and root=/dev/vda with a disk)')
     .option('--disk <file>', 'the root disk, raw or qcow2')
     .option('--out-file <file>', 'write an OCI archive, in place of adding the image to your store')
+    .addOption(outputOption())
     .addHelpText(
       'after',
       examples(
