@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Client } from '../client/client.ts';
 import type { Driver } from '../node/driver.ts';
+import type { NodeAddresses } from '../node/network/addresses.ts';
 import type { PublishedPort } from '../node/network/loopback/ports.ts';
 import type { EventRecorder } from '../reconcile/event-recorder.ts';
 import type { Informers } from '../reconcile/informers.ts';
@@ -71,6 +72,7 @@ export interface ClusterNode {
   /** The range of its pods' addresses. */
   readonly podCidr: string;
   readonly driver: Driver;
+  readonly addresses: NodeAddresses;
   /** Stops its agent and its containers, as if the machine had gone. The Node stays in the API. */
   stop(): Promise<void>;
 }

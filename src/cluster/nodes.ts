@@ -1,5 +1,6 @@
 // Chooses the runtime, and starts the cluster's nodes and the provisioner of their storage.
 import { podCidr } from '../api/cluster-facts.ts';
+import { Pod } from '../api/generated/core-v1.ts';
 import { onAbort } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
 import { ipv4ToNumber, numberToIpv4 } from '../base/ip.ts';
@@ -7,6 +8,7 @@ import type { Log } from '../base/log.ts';
 import { ClusterFeed } from '../node/cluster-feed.ts';
 import type { DriverFactory } from '../node/driver.ts';
 import { simulatedDriver } from '../node/drivers/simulated/driver.ts';
+import { NodeAddresses } from '../node/network/addresses.ts';
 import type { JoinNetwork } from '../node/node-context.ts';
 import type { NodeIdentity } from '../node/node-object.ts';
 import { type RunningNode, startNode } from '../node/node.ts';
@@ -80,6 +82,7 @@ export async function startNodes(plane: ControlPlane, hosting?: AmongHosts): Pro
     name: node.name,
     podCidr: node.podCidr,
     driver: node.driver,
+    addresses: new NodeAddresses(node.driver, () => context.informers.of(Pod).list()),
     stop: () => node.stop(),
   }));
 }

@@ -36,9 +36,11 @@ export function relay(request: Request, outgoing: ClientRequest): Promise<Reply>
       reject(apiError('ServiceUnavailable', `error trying to reach service: ${messageOf(error)}`));
     const detach = onAbort(request.signal, () => fail(request.signal.reason));
     outgoing.on('error', fail).on('close', detach);
-    outgoing.on('response', (response) =>
-      resolve({ status: response.statusCode, headers: without(response.headers, hopByHop), stream: response }),
-    );
+    outgoing.on('response', (response) => {
+      const headers = without(response.headers, hopByHop);
+      if (response.headers['transfer-encoding']) delete headers['content-length'];
+      resolve({ status: response.statusCode, headers, stream: response });
+    });
     if (!request.wantsUpgrade) return void request.bodyStream().pipe(outgoing);
     outgoing.end().on('upgrade', (response, backend, early) => {
       backend.on('error', fail).unshift(early);

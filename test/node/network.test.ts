@@ -40,7 +40,7 @@ describe.skipIf(cannotRun)(`the network of two runc nodes (${cannotRun ?? 'runs'
     const web = await place.service('web');
     await Promise.all([place.pod('web-a', { nodeName: 'node-1' }), place.pod('web-b', { nodeName: 'node-2' })]);
     await expect.poll(() => place.sh('web-b', distinct(get('web'))), patiently).toBe('web-a web-b');
-    expect(await place.sh('web-b', 'echo | socat -t 20 - UDP4:WEB:81,readbytes=6')).toMatch(/^web-[ab]$/);
+    expect(await place.sh('web-b', 'echo | socat -t 0 -,ignoreeof UDP4:WEB:81,readbytes=6')).toMatch(/^web-[ab]$/);
     await place.client.patch(web, { spec: { sessionAffinity: 'ClientIP' } });
     await expect.poll(() => place.sh('web-a', distinct(get('web'))), patiently).toMatch(/^web-[ab]$/);
     await place.client.patch(web, { spec: { sessionAffinity: 'None', internalTrafficPolicy: 'Local' } });
@@ -52,7 +52,7 @@ describe.skipIf(cannotRun)(`the network of two runc nodes (${cannotRun ?? 'runs'
     await place.pod('client');
     const script = `cd /var/run/secrets/kubernetes.io/serviceaccount
       printf 'GET /api/v1/secrets HTTP/1.0\\r\\nAuthorization: Bearer %s\\r\\n\\r\\n' $(cat token) |
-        socat -t 20 -,ignoreeof OPENSSL:kubernetes.default:443,cafile=ca.crt`;
+        socat -t 0 -,ignoreeof OPENSSL:kubernetes.default:443,cafile=ca.crt,pf=ip4`;
     expect(await place.sh('client', script)).toContain(`system:serviceaccount:${place.namespace}:default`);
   });
 

@@ -43,7 +43,12 @@ async function get(url: URL, headers: ReadonlyMap<string, string[]>, dial: Dial)
     // Kubernetes does not check the certificate of a probed container.
     const stream = secure ? connectTls({ socket, rejectUnauthorized: false }) : socket;
     return await new Promise((resolve, reject) => {
-      const asking = request({ path: url.pathname + url.search, createConnection: () => stream });
+      // Go takes lines that end without a CR, as a shell script's do.
+      const asking = request({
+        path: url.pathname + url.search,
+        insecureHTTPParser: true,
+        createConnection: () => stream,
+      });
       asking.on('error', reject).on('response', (response) => {
         response.once('close', () => resolve(response)).resume();
       });

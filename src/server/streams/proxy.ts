@@ -41,11 +41,18 @@ export function serviceProxy(request: Request, call: Call, rest: string): Promis
   return proxy(request, call, rest, target, destination);
 }
 
-async function proxy(request: Request, call: Call, rest: string, { scheme }: Target, destination: Destination): Promise<Reply> {
+async function proxy(
+  request: Request,
+  call: Call,
+  rest: string,
+  { scheme }: Target,
+  destination: Destination,
+): Promise<Reply> {
   const { method, path, query, signal } = request;
   const search = query.size > 0 ? `?${query.toString()}` : '';
   // Relative links in a page work only below a slash.
-  if (!rest && !request.wantsUpgrade && (method === 'GET' || method === 'HEAD')) return { status: 301, headers: { location: `${path}/${search}` }, content: '' };
+  if (!rest && !request.wantsUpgrade && (method === 'GET' || method === 'HEAD'))
+    return { status: 301, headers: { location: `${path}/${search}` }, content: '' };
 
   const socket = await dial(call.server, destination, signal).catch((error: unknown) => {
     throw apiError('ServiceUnavailable', `error trying to reach service: ${messageOf(error)}`);
@@ -56,11 +63,15 @@ async function proxy(request: Request, call: Call, rest: string, { scheme }: Tar
     signal,
     path: `${rest || '/'}${search}`,
     headers: { ...forwardedHeaders(request), host, 'x-forwarded-uri': path },
+    // Go takes lines that end without a CR, as a shell script's do.
+    insecureHTTPParser: true,
     // Kubernetes does not verify a pod's certificate either.
     createConnection: () => (scheme === 'https' ? connectTls({ socket, rejectUnauthorized: false }) : socket),
   });
   const reply = await relay(request, outgoing);
   const location = reply.headers?.location?.replace(`${scheme}://${host}`, '');
   const prefix = path.slice(0, path.length - rest.length);
-  return location && /^\/(?!\/)/.test(location) ? { ...reply, headers: { ...reply.headers, location: prefix + location } } : reply;
+  return location && /^\/(?!\/)/.test(location)
+    ? { ...reply, headers: { ...reply.headers, location: prefix + location } }
+    : reply;
 }

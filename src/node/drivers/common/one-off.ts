@@ -99,7 +99,7 @@ async function publish(driver: Driver, ip: string, { hostPort, containerPort }: 
   return server;
 }
 
-function podFor(spec: Partial<PodSpec>): Shared<Pod> {
+export function podFor(spec: Partial<PodSpec>): Shared<Pod> {
   const metadata = {
     name: 'one-off',
     namespace: 'default',

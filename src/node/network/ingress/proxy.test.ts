@@ -85,6 +85,17 @@ test('a WebSocket carries messages both ways, and its close', async () => {
   expect((await once(socket, 'close')).map(String)).toEqual(['4000', 'bye']);
 });
 
+test.for([
+  ['HTTP/1.1 200 OK\n\nplain', 200, 'plain'],
+  ['HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nall\r\n0\r\n\r\n', 200, 'all'],
+  ['HTTP/1.1 200 OK\r\nA: \x01\r\n\r\n', 502, 'bad gateway'],
+  ['HTTP/1.1 007 OK\r\n\r\n', 502, 'bad gateway'],
+  ['SSH-2.0\r\n', 502, 'bad gateway'],
+] as const)('the sloppy answer %j comes as %d', async ([raw, status, body]) => {
+  const answer = await send(await proxyTo(({ socket }) => socket.end(raw)));
+  expect([answer.statusCode, await text(answer)]).toEqual([status, expect.stringContaining(body)]);
+});
+
 test('each way to fail has its status and says why', async () => {
   const port = await proxyBy((_, path) => {
     if (path === '/idle') return Promise.reject(new NoBackendError('no endpoint'));

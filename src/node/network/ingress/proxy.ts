@@ -80,13 +80,18 @@ async function forward(
     if (incoming.socket.destroyed) return void connection.destroy();
     response.once('close', () => connection.destroy());
     const sent = [...without(rawHeaders, hopByHop, ours), ...forwardingHeaders(incoming), ...hop];
-    return request({ method, path: url, headers: sent, createConnection: () => connection, maxHeaderSize: 65_536 })
+    // A script's lines may end without a CR. That is safe to take, since no connection carries a second answer.
+    const reading = { insecureHTTPParser: true, maxHeaderSize: 65_536 };
+    return request({ method, path: url, headers: sent, createConnection: () => connection, ...reading })
       .on('error', (error) => refuse(502, `bad gateway: ${messageOf(error)}`))
       .once('response', (answer) => {
-        const status = answer.statusCode ?? 0;
-        if (status < 100) return refuse(502, `bad gateway: the status was ${status}`);
-        response.writeHead(status, without(answer.rawHeaders, hopByHop, /^transfer-encoding$/i)).flushHeaders();
-        pipeline(answer, response, () => {});
+        const framing = answer.headers['transfer-encoding'] ? /^(transfer-encoding|content-length)$/i : hopByHop;
+        try {
+          response.writeHead(answer.statusCode ?? 0, without(answer.rawHeaders, hopByHop, framing)).flushHeaders();
+          pipeline(answer, response, () => {});
+        } catch (error) {
+          refuse(502, `bad gateway: ${messageOf(error)}`);
+        }
       });
   } catch (error) {
     if (error instanceof NoBackendError) return refuse(503, `service unavailable: ${error.message}`);
