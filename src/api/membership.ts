@@ -8,6 +8,9 @@ export const bootstrapToken = {
   group: 'system:bootstrappers',
 } as const;
 
+/** On a Node: whose it is, as `server:DIGEST` or `joined:DIGEST`. */
+export const hostAnnotation = 'node.pinnace/host';
+
 const uidGroupPrefix = 'pinnace:node:';
 
 /** The certificate names the Node's uid, so that it is worthless once that Node is deleted. */

@@ -28,6 +28,7 @@ export function greetingOf(cluster: Cluster, flags: Flags, offer: Offer | undefi
   ];
   return [
     `Cluster "${name}" is ready at ${server} (runtime: ${runtime}).`,
+    ...(cluster.options.listen ? [`Other hosts can join it: see "pinnace token create${which}".`] : []),
     ...(offer ? [offer.text] : []),
     '\nTry:',
     formatTable(steps).replaceAll(/^/gm, '  '),

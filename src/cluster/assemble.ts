@@ -3,6 +3,8 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { apiError } from '../api/errors.ts';
+import { Node } from '../api/generated/core-v1.ts';
+import { hostAnnotation } from '../api/membership.ts';
 import type { NodeConnection } from '../api/node-connection.ts';
 import type { MovableClock } from '../base/clock.ts';
 import type { Environment } from '../base/environment.ts';
@@ -161,6 +163,7 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
     contextFor,
     connections,
   };
+  if (options.listen === undefined) warnOfJoinedNodes(api);
   await hosting?.start(plane, site.serverId === undefined ? undefined : whenElected);
   const nodes = takesNodes ? await (await import('./nodes.ts')).startNodes(plane, hosting) : [];
   await machines?.startMachines(plane, nodes);
@@ -204,6 +207,11 @@ export async function assemble(site: Site): Promise<Assembled & { readonly insid
     handleRequest: (request, response) => api.front.onRequest(request, response),
     handleUpgrade: (request, socket, head) => api.front.onUpgrade(request, socket, head),
   };
+}
+
+function warnOfJoinedNodes({ server: { objects, log } }: ApiServer): void {
+  if (objects.list(Node).some(({ metadata }) => metadata.annotations?.[hostAnnotation]?.startsWith('joined')))
+    log.warn('other hosts have joined this cluster, and cannot reach this server without --listen');
 }
 
 /** Present where other processes may run nodes of this cluster. */

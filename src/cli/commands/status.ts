@@ -3,6 +3,7 @@ import { Node, Pod } from '../../api/generated/core-v1.ts';
 import { isPodReady } from '../../api/pods.ts';
 import { connect } from '../../client/connect.ts';
 import type { DataDirectory } from '../../cluster/data-directory.ts';
+import { readMembership } from '../../cluster/joining/membership.ts';
 import type { OutputFlags } from '../connection-flags.ts';
 import { giveOrder, type Report } from '../control.ts';
 import { exitCodes } from '../exit.ts';
@@ -26,17 +27,27 @@ export async function status(flags: ClusterFlags & OutputFlags): Promise<void> {
   const directory = existingDirectoryOf(flags);
   const summary = summaryOf(directory, flags.name);
   const live = summary.server ? await liveStateOf(directory) : undefined;
+  const joined = await joinedStateOf(directory);
   const lines: Line[] = [
     ['Name', summary.name],
     ['State', summary.pid ? `running as process ${summary.pid}` : 'stopped'],
     ['Data', summary.dataDir],
     ['Runtime', summary.runtime],
     ['Server', summary.server],
+    ['Node', joined?.node],
+    ['Joined', joined?.servers.join(', ')],
     ...(live ? linesOf(live) : []),
   ];
   const text = lines.flatMap(([label, value]) => (value ? `${label}:`.padEnd(12) + value : []));
-  print(flags.output, { ...summary, ...live }, text.join('\n'));
+  print(flags.output, { ...summary, ...live, ...joined }, text.join('\n'));
   if (!summary.pid) process.exitCode = exitCodes.notRunning;
+}
+
+async function joinedStateOf(
+  directory: DataDirectory,
+): Promise<{ node: string; servers: readonly string[] } | undefined> {
+  const membership = await readMembership(directory);
+  return membership && { node: membership.name, servers: membership.urls };
 }
 
 async function liveStateOf(directory: DataDirectory): Promise<LiveState> {

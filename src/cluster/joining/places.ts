@@ -5,12 +5,11 @@ import { podCidr } from '../../api/cluster-facts.ts';
 import { apiError, ignoring } from '../../api/errors.ts';
 import { Node } from '../../api/generated/core-v1.ts';
 import type { Shared } from '../../api/kind.ts';
+import { hostAnnotation } from '../../api/membership.ts';
 import { cidrContains, ipv4ToNumber, numberToIpv4, parseCidr } from '../../base/ip.ts';
 import type { Client } from '../../client/client.ts';
 import type { Place } from '../nodes.ts';
 
-/** Whose Node it is. */
-export const hostAnnotation = 'node.pinnace/host';
 const rangeCount = 256;
 
 type Role = 'server' | 'joined';

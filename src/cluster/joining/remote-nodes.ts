@@ -3,6 +3,7 @@ import { request as httpsRequest } from 'node:https';
 import { type Duplex, Writable } from 'node:stream';
 import { apiError } from '../../api/errors.ts';
 import { Node } from '../../api/generated/core-v1.ts';
+import { hostAnnotation } from '../../api/membership.ts';
 import type { ContainerAddress, NodeConnection, NodeStats, ProcessStreams } from '../../api/node-connection.ts';
 import type { KeyPairPem } from '../../base/certificates.ts';
 import { onAbort } from '../../base/environment.ts';
@@ -16,7 +17,6 @@ import { forwardedHeaders, relay as relayTo } from '../../server/relay.ts';
 import type { Server } from '../../server/server.ts';
 import { transportTo, type Trust } from './mutual-tls.ts';
 import type { ServedNode } from './node-routes.ts';
-import { hostAnnotation } from './places.ts';
 import { tlsNameOf } from './protocol.ts';
 
 export type RemoteNode = NodeConnection &

@@ -1,10 +1,10 @@
 // The consoles of machines on another host are reached through the port of that host's node.
 import { apiError } from '../../api/errors.ts';
 import { Node } from '../../api/generated/core-v1.ts';
+import { hostAnnotation } from '../../api/membership.ts';
 import { localPools } from '../../machines/kinds/local-pools.ts';
 import type { RunningPool } from '../../machines/pool/agent.ts';
 import type { Server } from '../../server/server.ts';
-import { hostAnnotation } from './places.ts';
 import type { RemoteNode } from './remote-nodes.ts';
 
 /** A host's pool is named after its first node. */

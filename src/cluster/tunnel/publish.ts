@@ -7,6 +7,7 @@ import { listen } from '../../server/http/listener.ts';
 import { adminKubeconfig } from '../admin-kubeconfig.ts';
 import type { ControlPlane } from '../assemble.ts';
 import { type ClusterCredentials, issueServingIdentity } from '../credentials.ts';
+import { keepServing, servingIssuer } from '../own-certificates.ts';
 import { Teardown } from '../teardown.ts';
 import { Gate } from './gate.ts';
 import { createShare, listShares, revokeShare, sharedKubeconfig } from './shares.ts';
@@ -17,7 +18,7 @@ const host = '127.0.0.1';
 
 /** Aborts `closing` when the tunnel closes. */
 export async function publish(
-  { name, api, environment, directory }: ControlPlane,
+  { name, api, environment, directory, options }: ControlPlane,
   credentials: ClusterCredentials,
   wanted: string | Tunnel,
   closing: AbortController,
@@ -47,7 +48,10 @@ export async function publish(
     // The link closes before the listener, or it would lead to a port that any program may take.
     teardown.add(() => link.close());
     teardown.add(() => listener.closeConnections());
-    listener.setIdentity(issueServingIdentity(credentials, [link.host]));
+    const issue = servingIssuer(options, credentials, [link.host]);
+    const identity = issue();
+    listener.setIdentity(identity);
+    keepServing({ ...environment, signal }, listener, 'the tunnel', identity, issue);
     await writeFileAtomically(directory.tunnelAddress, JSON.stringify({ host: link.host, port: link.port }));
 
     const url = `https://${isIPv6(link.host) ? `[${link.host}]` : link.host}:${link.port}`;
@@ -56,8 +60,8 @@ export async function publish(
     return {
       url,
       client,
-      async share(options) {
-        const grant = await createShare(local, options);
+      async share(terms) {
+        const grant = await createShare(local, terms);
         return { ...grant.share, kubeconfig: sharedKubeconfig(grant, url, authority) };
       },
       shares: () => listShares(local),
