@@ -13,12 +13,17 @@ const knownDifferences = [
   /^invalid SubjectAccessReview.*\n.*status.reason: want "can only read/,
 ];
 
+/** On a busy machine, Kubernetes is slow to take up a ServiceCIDR. */
+const racesOfKubernetes = [/failed to allocate a serviceIP: allocator not ready/];
+
 test('the server answers manifests, their mutations and their histories as real Kubernetes does', async (context) => {
   needs(context, ...upstreamPrograms.api);
   const { differences, scores } = await withBothServers({}, async (comparison) => {
     await runHistories(comparison);
     await runTrials(comparison, { corpus: readCorpus(ownCorpus) });
   });
-  expect(differences.filter((text) => !knownDifferences.some((known) => known.test(text)))).toEqual([]);
+  expect(
+    differences.filter((text) => ![...knownDifferences, ...racesOfKubernetes].some((known) => known.test(text))),
+  ).toEqual([]);
   expect(scores.get('invalid')?.refused).toBeGreaterThan(200);
 });
