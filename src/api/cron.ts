@@ -112,7 +112,7 @@ function byCalendar(fields: readonly string[], offsetAt: (time: number) => numbe
 }
 
 function parseField(text = '', form: FieldForm): Field {
-  const terms = text.split(',').filter(Boolean);
+  const terms = [...new Set(text.split(','))].filter(Boolean);
   return {
     values: new Set(terms.flatMap((term) => parseTerm(term, form))),
     isWildcard: terms.some((term) => /^[*?](\/1)?$/.test(term)),

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { afterAll, beforeAll, describe, expect, onTestFinished } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished } from 'vitest';
 import { ConfigMap, Secret } from '../../src/api/generated/core-v1.ts';
 import { startCluster } from '../../src/cluster/index.ts';
 import { RawClient } from '../../tools/lib/raw-client.ts';
@@ -13,9 +13,13 @@ import { missing } from '../support/programs.ts';
 const note = (name: string) => ConfigMap.of({ metadata: { name }, data: { text: `${name} é\n\0` } });
 const failure = (text: string) => ({ code: 1, stderr: expect.stringContaining(text) });
 
+// Before the fixture runs `pinnace down`, which would end this very process.
+const running = [];
+afterEach(() => Promise.all(running.splice(0).map((cluster) => cluster.stop())));
+
 async function start(dataDir: string, options = {}) {
   const cluster = await startCluster({ dataDir, runtime: 'none', controllers: 'none', ...options });
-  onTestFinished(() => cluster.stop());
+  running.push(cluster);
   return cluster;
 }
 

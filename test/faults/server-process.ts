@@ -27,6 +27,7 @@ export async function startServer(flags = '', dir?: string) {
       Math.round(
         Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${current.pid}/status`, 'utf8'))[1]) / 1024,
       ),
+    cpuSeconds: () => Number(readFileSync(`/proc/${current.pid}/stat`, 'utf8').split(' ')[13]) / 100,
     kill: () => kill(),
     async start() {
       current = await startClusterProcess(command, current.dir);

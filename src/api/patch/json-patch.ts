@@ -5,6 +5,8 @@ export class PatchFailure extends Error {}
 
 // Each copy can double a document.
 const maxCopiedBytes = 3 * 2 ** 20;
+// Each move can deepen it, and every walk over an object recurses.
+const maxDepth = 500;
 
 interface Place {
   readonly parent: JsonObject | unknown[];
@@ -38,6 +40,7 @@ export function applyJsonPatch(document: unknown, operations: readonly unknown[]
       }
       case 'copy': {
         const copied = read(place('from')) ?? null;
+        checkDepth(copied);
         copiedBytes += stringifyJson(copied).length;
         if (copiedBytes > maxCopiedBytes) throw new PatchFailure(`the patch copies more than ${maxCopiedBytes} bytes`);
         insert(place('path'), clone(copied));
@@ -51,7 +54,14 @@ export function applyJsonPatch(document: unknown, operations: readonly unknown[]
         throw new PatchFailure(`Unexpected kind: ${stringifyJson(operation.op)}`);
     }
   }
+  checkDepth(root['']);
   return root[''];
+}
+
+function checkDepth(value: unknown, depth = 0): void {
+  if (typeof value !== 'object' || value === null) return;
+  if (depth > maxDepth) throw new PatchFailure(`the result is nested more than ${maxDepth} deep`);
+  for (const item of Object.values(value)) checkDepth(item, depth + 1);
 }
 
 function locate(root: JsonObject, pointer: unknown): Place {

@@ -5,6 +5,8 @@ import type { Field, Schema } from '../schema.ts';
 
 const orderPrefix = '$setElementOrder/';
 const deletePrefix = '$deleteFromPrimitiveList/';
+// Each item that repeats a key is merged into all that came before it.
+const maxRepeats = 32;
 
 // Kubernetes gives these no reason, and the code 500.
 const malformed = (message: string): ApiError => new ApiError({ code: 500, message });
@@ -51,13 +53,11 @@ export function applyStrategicPatch(target: JsonObject, patch: JsonObject, schem
 function retained(target: JsonObject, patch: JsonObject): JsonObject {
   const keys = patch.$retainKeys;
   if (keys === undefined) return { ...target };
-  if (
-    !isList(keys) ||
-    Object.keys(patch).some((key) => patch[key] !== null && !isDirective(key) && !keys.includes(key))
-  ) {
+  const kept = isList(keys) && new Set(keys);
+  if (!kept || Object.keys(patch).some((key) => patch[key] !== null && !isDirective(key) && !kept.has(key))) {
     throw badRequest('invalid patch format of retainKeys');
   }
-  return Object.fromEntries(Object.entries(target).filter(([key]) => keys.includes(key)));
+  return Object.fromEntries(Object.entries(target).filter(([key]) => kept.has(key)));
 }
 
 function withoutDirectives(value: unknown): unknown {
@@ -92,7 +92,13 @@ function mergeList(old: unknown[], patch: unknown[], { mergeKey, schema }: Field
   const deleted = new Set(patch.filter((item) => directiveOf(item) === 'delete').map(identity));
   const merged = old.filter((item) => !deleted.has(identity(item)));
   const positions = positionsIn(merged, identity);
+  const uses = new Map<unknown, number>();
   for (const item of items) {
+    uses.set(identity(item), (uses.get(identity(item)) ?? 0) + 1);
+    if ((uses.get(identity(item)) ?? 0) > maxRepeats)
+      throw badRequest(
+        `the patch has more than ${maxRepeats} items with the ${mergeKey} ${stringifyJson(identity(item))}`,
+      );
     const position = positions.get(identity(item)) ?? merged.length;
     positions.set(identity(item), position);
     const existing = merged[position];

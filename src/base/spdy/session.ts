@@ -8,6 +8,8 @@ const finFlag = 1;
 const cancelled = 5;
 const maxDataBytes = 2 ** 20;
 const maxStreams = 1000;
+/** A peer that keeps asking and never reads is cut off. */
+const maxUnsentControls = 10_000;
 
 export interface SpdyStream extends Duplex {
   readonly headers: SpdyHeaders;
@@ -22,8 +24,11 @@ export class SpdySession {
   readonly #full = new Set<number>();
   /** Streams that the peer has ended. */
   readonly #finished = new WeakSet<SpdyStream>();
-  #unread: Buffer = Buffer.of();
+  /** The start of a frame. Its chunks are joined once, when no byte is missing. */
+  #unread: Buffer[] = [];
+  #missingBytes = 0;
   #nextId = 1;
+  #unsentControls = 0;
 
   /** With `onStream` it is the server, and accepts each stream that the peer opens. */
   constructor(socket: Duplex, onStream?: (stream: SpdyStream) => void) {
@@ -89,11 +94,15 @@ export class SpdySession {
   #sendControl(type: number, numbers: number[], ...rest: Buffer[]): void {
     const head = Buffer.alloc(4 * numbers.length);
     numbers.forEach((value, index) => head.writeUInt32BE(value, 4 * index));
-    if (this.#socket.writable) this.#socket.write(frame(version * 0x10000 + type, 0, [head, ...rest]));
+    if (++this.#unsentControls > maxUnsentControls) this.#socket.destroy();
+    if (this.#socket.writable)
+      this.#socket.write(frame(version * 0x10000 + type, 0, [head, ...rest]), () => this.#unsentControls--);
   }
 
   #receive(chunk: Buffer): void {
-    let bytes = this.#unread.length > 0 ? Buffer.concat([this.#unread, chunk]) : chunk;
+    this.#unread.push(chunk);
+    if ((this.#missingBytes -= chunk.length) > 0) return;
+    let bytes = this.#unread.length > 1 ? Buffer.concat(this.#unread) : chunk;
     try {
       while (bytes.length >= 8 && bytes.length >= 8 + bytes.readUIntBE(5, 3)) {
         const end = 8 + bytes.readUIntBE(5, 3);
@@ -103,7 +112,8 @@ export class SpdySession {
         else this.#onData(bytes.readUInt32BE(), isLast, payload);
         bytes = bytes.subarray(end);
       }
-      this.#unread = bytes;
+      this.#unread = bytes.length > 0 ? [bytes] : [];
+      this.#missingBytes = bytes.length >= 8 ? 8 + bytes.readUIntBE(5, 3) - bytes.length : 0;
     } catch (error) {
       this.#socket.destroy(error as Error);
     }

@@ -37,6 +37,8 @@ interface Scope {
   readonly allowsMixedItems: boolean;
 }
 
+// Each step such as `.map(x, {x: x})` doubles a type.
+const maxTypeSize = 1000;
 const bool = typeNamed('bool');
 const optional = (type: Type): Type => typeNamed('optional', type);
 
@@ -47,8 +49,12 @@ export function check(root: Expression, functions: Functions, variables: Variabl
 }
 
 function typeOf(node: Expression, scope: Scope): Type {
-  return (node.type = infer(node, scope));
+  const type = infer(node, scope);
+  if (sizeOf(type) > maxTypeSize) throw new SourceError(node.offset, 'the type of the expression is too complex');
+  return (node.type = type);
 }
+
+const sizeOf = ({ parameters }: Type): number => parameters.reduce((size, parameter) => size + sizeOf(parameter), 1);
 
 function infer(node: Expression, scope: Scope): Type {
   switch (node.is) {
