@@ -96,7 +96,7 @@ export function kubeconfigPaths(): string[] {
 }
 
 export function readKubeconfigFile(path: string): Promise<Kubeconfig> {
-  return readKubeconfig(path, async () => new TextDecoder().decode(await readFile(path)));
+  return readKubeconfig(path, async () => new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path)));
 }
 
 /** `content` gives YAML, JSON or the value itself. `origin` is for error messages. */

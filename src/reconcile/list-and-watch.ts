@@ -34,7 +34,7 @@ const healthyWatchMs = 10_000;
 /** For a list that was too slow for the client's own timeout, and so might never come within it. */
 const patiently: Delivery = { timeoutMs: 120_000 };
 
-/** Lists once and then watches until the signal aborts. It lists again only when the server cannot resume. */
+/** @internal Lists once and then watches until the signal aborts. It lists again only when the server cannot resume. */
 export async function listAndWatch(
   client: Client,
   kind: KindName,

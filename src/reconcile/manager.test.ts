@@ -86,7 +86,7 @@ test('a handler or an index that throws is reported, and the watch goes on to re
 });
 
 test("a cached read is a copy, holds the manager's own writes, and is refused outside the cache", async () => {
-  const { manager } = await setUp();
+  await using manager = new Manager(cluster.client, { name: 'test', namespace: 'kube-public' });
   const { client, informers } = manager;
   expect(await informers.read(ConfigMap, 'a')).toBeUndefined();
   await client.create(map('a', { tier: 'web' }));

@@ -88,7 +88,11 @@ export class Manager implements ControllerContext, AsyncDisposable {
     const services = { clock: this.clock, log: this.log, signal: this.#services.signal };
     // A list that never comes is not worth waiting for at a stop.
     this.informers = new Informers(client, { ...services, pending: new PendingWork(cluster?.pending) }, options);
-    this.client = client.with({ fieldManager: name, onWrite: (object) => this.informers.noteWrite(object) });
+    this.client = client.with({
+      namespace: options.namespace || client.namespace,
+      fieldManager: name,
+      onWrite: (object) => this.informers.noteWrite(object),
+    });
     this.events = new EventRecorder(
       { ...services, pending: this.pending, client: client.with({ fieldManager: name }) },
       name,

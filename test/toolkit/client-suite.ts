@@ -14,7 +14,7 @@ import {
 } from '../../src/client/index.ts';
 import { eventually } from '../support/eventually.ts';
 import { simulatedPod } from '../support/pods.ts';
-import { kubectlFor, needs } from '../support/programs.ts';
+import { kubectlFor, needs, pinnace, run } from '../support/programs.ts';
 import { deployment } from '../support/workloads.ts';
 import { type Target, targetTest } from './target.ts';
 
@@ -116,6 +116,9 @@ export function clientSuite(target: Target) {
       expect((await client.discovery.resources()).resources.map(({ plural }) => plural)).toContain('cacti'),
     );
     expect(await client.request({ method: 'GET', path: '/version' })).toMatchObject({ major: '1', minor: '34' });
+    const env = { KUBECONFIG: target().kubeconfigPath };
+    const kinds = await run(process.execPath, [pinnace, 'types', '--group', 'toolkit.test'], { env });
+    expect(kinds).toMatch(/interface Cactus .*size\?: number.*plural: "cacti",\s+namespaced: false/s);
   });
 
   test("a kubeconfig's user may act as another", async ({ client }) => {

@@ -8,6 +8,7 @@ import { connect, loadKubeconfig } from '../../client/connect.ts';
 import { type DiscoveredResource, pathOf } from '../../client/discovery.ts';
 import { withKind } from '../../client/pages.ts';
 import type { OutputFlags } from '../connection-flags.ts';
+import { print } from '../output.ts';
 import { formatTable } from '../table.ts';
 
 export interface FleetFlags extends OutputFlags {
@@ -42,14 +43,13 @@ export async function list(flags: FleetFlags): Promise<void> {
     return { version: gitVersion, server: (await client.kubeconfig()).clusters?.[0]?.cluster.server };
   });
   const clusters = answers.map(({ cluster, value, error }) => ({ name: cluster, connected: !error, ...value, error }));
-  if (flags.output) return console.log(JSON.stringify(clusters, undefined, 2));
   const rows = clusters.map(({ name, connected, version = '', server, error }) => [
     name,
     connected ? 'Connected' : 'Failed',
     version,
     error ?? server ?? '',
   ]);
-  console.log(formatTable([['NAME', 'STATUS', 'VERSION', 'DETAILS'], ...rows]));
+  print(flags.output, clusters, formatTable([['NAME', 'STATUS', 'VERSION', 'DETAILS'], ...rows]));
 }
 
 export async function get(given: string, givenName: string | undefined, flags: FleetGetFlags): Promise<void> {
@@ -100,13 +100,15 @@ async function askEach<T>(
 /** As kubectl reads it: a plural, a kind or a short name, perhaps followed by `.GROUP` or `.VERSION.GROUP`. */
 async function findResource({ discovery }: Client, given: string): Promise<DiscoveredResource> {
   const [word = '', ...rest] = given.toLowerCase().split('.');
-  const found = (await discovery.resources()).resources.find(({ apiVersion, kind, plural, shortNames }) => {
+  const { resources, failed } = await discovery.resources();
+  const found = resources.find(({ apiVersion, kind, plural, shortNames }) => {
     const { group, version } = splitApiVersion(apiVersion);
     const isNamed = [plural, kind.toLowerCase(), ...shortNames].includes(word);
     return isNamed && ['', group, `${version}.${group}`].includes(rest.join('.'));
   });
-  if (!found) throw new PinnaceError(`the server doesn't have a resource type "${given}"`);
-  return found;
+  if (found) return found;
+  const doubt = failed.length > 0 ? `, unless it is in ${failed.join(' or ')}, which gave no answer` : '';
+  throw new PinnaceError(`the server doesn't have a resource type "${given}"${doubt}`);
 }
 
 function rowsOf(cluster: string, { columnDefinitions = [], rows }: Table, showsNamespace: boolean): Row[] {
