@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Shared } from '../../api/kind.ts';
 import type { Readiness } from '../../api/readiness.ts';
 import { formatDuration, parseDuration } from '../../api/time.ts';
-import { realClock } from '../../base/clock.ts';
+import { realClock, type Timer } from '../../base/clock.ts';
 import { groupBy } from '../../base/collections.ts';
 import { onAbort } from '../../base/environment.ts';
 import { messageOf, PinnaceError } from '../../base/errors.ts';
@@ -24,6 +24,8 @@ export interface Goal {
    * first ready state stands.
    */
   readonly runsOnce?: boolean;
+  /** How long it must stay ready to be believed, once it has become so after `waitedMs`. */
+  probationMs?(live: Shared, waitedMs: number): number;
 }
 
 type Verdicts = Map<Goal, Readiness>;
@@ -69,14 +71,17 @@ async function observe(
   const over = new AbortController();
   setMaxListeners(0, over.signal);
   const unmet = new Set(goals);
+  const began = performance.now();
   let trouble: unknown;
+  let believedAt = 0;
+  let probation: Timer | undefined;
 
   const ending = await new Promise<Ending>((resolve, reject) => {
     const end = (how: Ending): void => (resolve(how), over.abort());
     const fail = (error: unknown): void => (reject(error), over.abort());
-    const timer = realClock.after(timeoutMs, () => end('timeout'));
+    const timer = realClock.after(timeoutMs, () => end(unmet.size === 0 ? 'ready' : 'timeout'));
     const forget = onAbort(signal, () => fail(signal?.reason));
-    onAbort(over.signal, () => (timer.cancel(), forget()));
+    onAbort(over.signal, () => (timer.cancel(), probation?.cancel(), forget()));
 
     const judge = (goal: Goal, live: Shared | undefined): void => {
       const before = verdicts.get(goal);
@@ -87,7 +92,14 @@ async function observe(
         onProgress?.({ resource: live ?? goal.resource, ...now });
       if (now.state === 'ready') unmet.delete(goal);
       else unmet.add(goal);
-      if (now.state === 'failed' || unmet.size === 0) end(now.state === 'failed' ? 'failed' : 'ready');
+      if (now.state === 'failed') return end('failed');
+      const time = performance.now();
+      if (live && now.state === 'ready' && before?.state !== 'ready')
+        believedAt = Math.max(believedAt, time + (goal.probationMs?.(live, time - began) ?? 0));
+      probation?.cancel();
+      if (unmet.size > 0 || over.signal.aborted) return;
+      if (believedAt <= time) end('ready');
+      else probation = realClock.after(believedAt - time, () => end('ready'));
     };
 
     for (const group of groupBy(goals, (goal) => watchKeyOf(client, goal)).values()) {

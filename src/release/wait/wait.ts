@@ -8,6 +8,7 @@ import type { Client } from '../../client/client.ts';
 import { groupKindOf, isBuiltIn, type Resource } from '../resource.ts';
 import { statusExpectations } from '../status-expectations.ts';
 import { awaitAll, type Deadline, type Goal } from './await-all.ts';
+import { probationOf } from './probation.ts';
 
 /** `true` and `false` stand for ready and waiting. */
 export type ReadinessRule = (object: Frozen<UntypedObject>) => Readiness | boolean;
@@ -80,7 +81,8 @@ async function untilReady(
     if (isJob(resource)) return [{ resource, judge: judgeJob, runsOnce: judgeJob === completion }];
     if (isBuiltIn(resource) && !hasReadinessRule(resource)) return [];
     const expectsStatus = await expects(resource);
-    return [{ resource, judge: (live) => (live ? readinessOf(live, { expectsStatus }) : absent) }];
+    const probationMs = isBuiltIn(resource) ? probationOf : undefined;
+    return [{ resource, judge: (live) => (live ? readinessOf(live, { expectsStatus }) : absent), probationMs }];
   };
   await awaitAll(client, (await Promise.all(resources.map(goalsOf))).flat(), 'become ready', options);
 }
