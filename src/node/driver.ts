@@ -129,6 +129,9 @@ export interface RuntimeInfo {
   readonly memoryBytes: number;
   readonly storageBytes: number;
   readonly cgroupRoot?: string;
+  /** These two are given where containers run on another machine than this process. */
+  readonly architecture?: string;
+  readonly kernelVersion?: string;
 }
 
 export interface Image {

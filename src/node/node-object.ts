@@ -23,7 +23,7 @@ export interface NodeIdentity {
 
 const mostPods = 110;
 const mostImages = 50;
-const architecture = process.arch === 'x64' ? 'amd64' : process.arch;
+const ownArchitecture = process.arch === 'x64' ? 'amd64' : process.arch;
 
 const healthyConditions = [
   ['MemoryPressure', 'False', 'KubeletHasSufficientMemory', 'kubelet has sufficient memory available'],
@@ -33,6 +33,7 @@ const healthyConditions = [
 ] as const;
 
 export function newNode({ name, podCidr, labels }: NodeIdentity, status: Frozen<NodeStatus>): Node {
+  const architecture = status.nodeInfo?.architecture ?? ownArchitecture;
   return Node.of({
     metadata: {
       name,
@@ -83,13 +84,13 @@ export function nodeStatus(
       machineID,
       systemUUID: machineID,
       bootID: '',
-      kernelVersion: release(),
+      kernelVersion: info.kernelVersion ?? release(),
       osImage: 'Pinnace',
       containerRuntimeVersion: `${info.name}://${info.version}`,
       kubeletVersion: kubernetesVersion,
       kubeProxyVersion: '',
       operatingSystem: 'linux',
-      architecture,
+      architecture: info.architecture ?? ownArchitecture,
     },
     images: images ? largestOf(images) : old?.images,
   };

@@ -1,17 +1,36 @@
-import { beforeAll, describe, vi } from 'vitest';
+// All that needs a Docker engine is in one file, so that it shares one.
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { beforeAll, describe, test, vi } from 'vitest';
 import { createDockerDriver } from '../../src/node/drivers/docker/index.ts';
+import { pinnaceCommand } from '../../tools/lib/cluster-process.ts';
 import { engineNeeds, TestEngine } from '../support/docker-engine.ts';
 import { missing } from '../support/programs.ts';
+import { expectScenarioToAgree, scenariosIn } from '../support/scenarios.ts';
+import { writeTestImage } from '../support/test-image.ts';
+import { clusterCases } from './docker/cluster.ts';
+import { imageCases } from './docker/images.ts';
 import { driverSuite } from './driver-suite.ts';
 
-describe.skipIf(missing(...engineNeeds))('with a Docker engine (needs tools/sandbox, dockerd, nft and busybox)', () => {
+describe.skipIf(missing(...engineNeeds))(`with a Docker engine (needs ${engineNeeds.join(', ')})`, () => {
   let engine: TestEngine;
 
   beforeAll(async () => {
+    const folder = await mkdtemp(join(tmpdir(), 'images-'));
     engine = await TestEngine.start();
     for (const [name, value] of Object.entries(engine.env)) vi.stubEnv(name, value);
+    await engine.docker('load', '--input', await writeTestImage(folder));
+    await rm(folder, { recursive: true });
     return () => engine.remove();
   });
 
+  // First, since it compares all that the engine holds.
+  describe('a cluster', () => clusterCases(() => engine));
   describe('the driver', () => driverSuite(createDockerDriver));
+  describe('images', () => imageCases(() => engine));
+
+  test.concurrent.for(scenariosIn('node'))('%s prints what it does on real Kubernetes', (name) =>
+    expectScenarioToAgree(pinnaceCommand('--runtime docker'), name),
+  );
 });

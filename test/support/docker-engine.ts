@@ -10,7 +10,7 @@ import { greet } from '../../src/node/drivers/docker/engine/find.ts';
 import { until } from '../../tools/lib/until.ts';
 import { run } from './programs.ts';
 
-export const engineNeeds = ['sandbox', 'dockerd', 'docker', 'nft', 'busybox'];
+export const engineNeeds = ['sandbox', 'dockerd', 'docker', 'nft', 'busybox', 'kubectl', 'curl'];
 
 /** The empty folder that covers /tmp hides the tests' files from the engine. */
 const makeMachine = `set -e
@@ -69,7 +69,9 @@ export class TestEngine {
     const log = openSync(logFile, 'a');
     const places = ['--config-file=/run/engine/daemon.json', '--data-root=/run/engine/data', '--cgroup-parent=/docker'];
     const words = [...this.#enter(), 'dockerd', '--host=unix:///run/engine/docker.sock', ...places, ...flags];
-    this.#daemon = spawn('nsenter', words, { stdio: ['ignore', log, log] });
+    // A pull from any registry but one on its own loopback ends at this closed port, in the engine's own network.
+    const env = { PATH: process.env.PATH, HTTPS_PROXY: 'http://127.0.0.1:9', HTTP_PROXY: 'http://127.0.0.1:9' };
+    this.#daemon = spawn('nsenter', words, { env, stdio: ['ignore', log, log] });
     closeSync(log);
     await until('the engine', () => greet({ address: this.address })).catch((cause: unknown) => {
       throw new Error(`the engine did not start:\n${readFileSync(logFile, 'utf8').slice(-2000)}`, { cause });

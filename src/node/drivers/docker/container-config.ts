@@ -6,6 +6,8 @@ import { limitsOf, oomScoreOf } from '../common/limits.ts';
 import type { ContainerConfig, EngineMount, Labels } from './engine/types.ts';
 
 const everyCapability = -1n;
+/** The engine refuses a lower limit. */
+const leastMemoryBytes = 6 * 1024 * 1024;
 /** As the kubelet rotates logs. */
 const logConfig = { Type: 'json-file', Config: { 'max-size': '10m', 'max-file': '5' } };
 
@@ -60,7 +62,7 @@ export function containerConfigOf(spec: ContainerSpec, around: Surroundings): Co
 /** To the engine, 0 is no limit. */
 export function resourcesOf(resources: ContainerResources): Record<string, number | undefined> {
   const { cpu, memory } = limitsOf(resources, { cpu: true, memory: true, swap: true });
-  const Memory = Math.max(memory?.limit ?? 0, 0);
+  const Memory = memory && memory.limit > 0 ? Math.max(memory.limit, leastMemoryBytes) : 0;
   return { CpuShares: cpu?.shares, CpuQuota: cpu?.quota, CpuPeriod: cpu?.period, Memory, MemorySwap: Memory };
 }
 

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Duplex, Readable } from 'node:stream';
 import type { ProcessStreams } from '../../../api/node-connection.ts';
+import { onAbort } from '../../../base/environment.ts';
 import type * as api from '../../driver.ts';
 import { Changes } from '../common/changes.ts';
 import { OneOffs } from '../common/one-off.ts';
@@ -19,6 +20,7 @@ import { Sandboxes } from './sandboxes.ts';
 import { attachToContainer, execInContainer } from './streams.ts';
 import { usageOf } from './usage.ts';
 import { Volumes } from './volumes.ts';
+import { watchForSilence } from './watchdog.ts';
 
 export class DockerDriver implements api.Driver {
   info: api.RuntimeInfo;
@@ -33,9 +35,11 @@ export class DockerDriver implements api.Driver {
   readonly #closed = new AbortController();
   readonly #changes = new Changes(this.#closed.signal);
   readonly #oneOffs = new OneOffs(this, (id) => this.#containers.ended(id));
+  readonly #finished = new AbortController();
+  #expectsStop = false;
   #closing: Promise<void> | undefined;
 
-  constructor(node: DockerNode, machine: Pick<api.RuntimeInfo, 'cpus' | 'memoryBytes'>) {
+  constructor(node: DockerNode, machine: Pick<api.RuntimeInfo, 'cpus' | 'memoryBytes' | 'kernelVersion'>) {
     const closed = this.#closed.signal;
     setMaxListeners(0, closed);
     this.#node = { ...node, onExit: (record) => closed.aborted || node.onExit(record) };
@@ -51,8 +55,13 @@ export class DockerDriver implements api.Driver {
       onEvent: (event: EngineEvent) => this.#onEvent(event),
     };
     this.#link = new EngineLink(this.#node, parts, closed);
-    const { version } = node.found;
-    this.info = { name: 'docker', version, nodeIp: this.network.gatewayIp, storageBytes: 0, ...machine };
+    // The agent waits for its calls before it closes the driver.
+    onAbort(
+      closed,
+      onAbort(node.signal, () => this.#expectStop()),
+    );
+    const { version, architecture } = node.found;
+    this.info = { name: 'docker', version, architecture, nodeIp: this.network.gatewayIp, storageBytes: 0, ...machine };
   }
 
   get outage(): string | undefined {
@@ -165,7 +174,14 @@ export class DockerDriver implements api.Driver {
 
   close(): Promise<void> {
     this.#closed.abort();
-    return (this.#closing ??= this.#shutDown());
+    this.#expectStop();
+    return (this.#closing ??= this.#shutDown().finally(() => this.#finished.abort()));
+  }
+
+  #expectStop(): void {
+    if (this.#expectsStop) return;
+    this.#expectsStop = true;
+    void watchForSilence(this.#node.engine, () => void this.#disconnect(), this.#finished.signal);
   }
 
   async #connect(): Promise<{ broken: Promise<void> }> {
@@ -187,6 +203,7 @@ export class DockerDriver implements api.Driver {
   async #onEvent({ Type, Action, Actor: { ID } }: EngineEvent): Promise<void> {
     if (Type === 'image') return this.#node.onImagesChanged?.();
     if (Action === 'oom') return this.#containers.noteOom(ID);
+    this.#container.ended(ID);
     await Promise.all([this.#sandboxes.ended(ID), this.#containers.refresh(ID)]);
   }
 

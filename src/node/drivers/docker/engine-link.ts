@@ -8,7 +8,7 @@ import { jsonLines } from './json-lines.ts';
 import type { DockerNode } from './node-container.ts';
 
 const retry = { firstMs: 100, longestMs: 3000 };
-const filters = { type: ['container', 'image'], event: ['die', 'oom', 'tag', 'load', 'import', 'pull'] };
+const filters = { type: ['container', 'image'], event: ['die', 'oom', 'tag', 'load', 'import', 'pull', 'untag'] };
 
 export interface LinkedParts {
   /** Makes the node agree with the engine. `broken` resolves when that must be done anew. */

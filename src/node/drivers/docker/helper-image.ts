@@ -57,9 +57,8 @@ async function buildFromHost(builder: Builder): Promise<boolean> {
   const programs = await hostPrograms();
   if (!programs) return false;
   // It gets its name only once it is known to work.
-  const tag = `draft-${randomUUID()}`;
-  const draft = `${name.repo}:${tag}`;
-  const query = { fromSrc: '-', repo: name.repo, tag, changes: `ENV ${programs.env.join(' ')}` };
+  const draft = `${name.repo}:draft-${randomUUID()}`;
+  const query = { fromSrc: '-', repo: draft, changes: `ENV ${programs.env.join(' ')}` };
   await followProgress(await engine.open('POST', '/images/create', { query, body: tarStream(programs.members) }));
   try {
     await inContainer(builder, draft, { Cmd: idleCommand, NetworkDisabled: true }, (id) =>

@@ -5,6 +5,7 @@ import type { DriverFactory, DriverSetup } from '../../driver.ts';
 import { DockerDriver } from './driver.ts';
 import { Engine } from './engine/client.ts';
 import { findEngine } from './engine/find.ts';
+import type { EngineInfo } from './engine/types.ts';
 import { moveIn, Owner } from './ownership.ts';
 
 export const createDockerDriver: DriverFactory = (setup) =>
@@ -18,12 +19,12 @@ async function startDriver(setup: DriverSetup): Promise<DockerDriver> {
   const engine = new Engine(found.endpoint, found.apiVersion);
   let driver: DockerDriver | undefined;
   try {
-    const { NCPU, MemTotal, MemoryLimit } = await engine.json<{ NCPU: number; MemTotal: number; MemoryLimit: boolean }>(
-      'GET',
-      '/info',
-    );
+    const { NCPU, MemTotal, MemoryLimit, KernelVersion } = await engine.json<EngineInfo>('GET', '/info');
     if (!MemoryLimit) setup.log.warn('memory limits are not enforced: the Docker engine has no cgroup for them.');
-    driver = new DockerDriver({ ...setup, engine, found, owner }, { cpus: NCPU, memoryBytes: MemTotal });
+    driver = new DockerDriver(
+      { ...setup, engine, found, owner },
+      { cpus: NCPU, memoryBytes: MemTotal, kernelVersion: KernelVersion },
+    );
     await driver.start();
     return driver;
   } catch (error) {

@@ -20,6 +20,10 @@ table ip pinnace-uplink {
 }
 `;
 
+/** Takes the commands as an argument, since the named pipe to an engine on Windows cannot end an input. */
+const ipBatch = `const options = { input: process.argv[1], stdio: ['pipe', 1, 2] };
+process.exit(child_process.spawnSync('ip', ['-batch', '-'], options).status ?? 1);`;
+
 export class RoutedNetwork implements NodeNetwork {
   readonly gatewayIp: string;
   readonly subnet: Subnet;
@@ -151,7 +155,12 @@ export class RoutedNetwork implements NodeNetwork {
       const here = this.subnet;
       const there = new Subnet((JSON.parse(peer.Labels[label.record] ?? '') as { podCidr: string }).podCidr);
       const pair = `link add ${linkTo(there.gateway)} type veth peer name ${linkTo(here.gateway)} netns ${pid}`;
-      if (!(await this.#attempt('ip', ...pair.split(' ')))) continue;
+      if (!(await this.#attempt('ip', ...pair.split(' ')))) {
+        if (await this.#attempt('ip', 'link', 'show', linkTo(there.gateway))) continue;
+        // The peer is still linked to our last network, which a pod with hostNetwork keeps.
+        await this.#ipIn(peer.Id, `link delete ${linkTo(here.gateway)}`);
+        await this.#ip(pair);
+      }
       await Promise.all([this.#ip(...end(here, there)), this.#ipIn(peer.Id, ...end(there, here))]);
     }
   }
@@ -161,7 +170,7 @@ export class RoutedNetwork implements NodeNetwork {
   }
 
   #ipIn(containerId: string, ...commands: string[]): Promise<void> {
-    return runInContainer(this.#node.engine, containerId, ['ip', '-batch', '-'], `${commands.join('\n')}\n`);
+    return runInContainer(this.#node.engine, containerId, ['node', '--eval', ipBatch, `${commands.join('\n')}\n`]);
   }
 
   #attempt(...command: string[]): Promise<boolean> {

@@ -77,6 +77,11 @@ export class NodeContainer {
     return this.#run;
   }
 
+  /** A container of the engine has ended. The engine may leave the relay's stream open when that was this one. */
+  ended(id: string): void {
+    if (id === this.#run?.id) this.#run.relay.close();
+  }
+
   disconnect(): void {
     this.#run?.relay.close();
     this.#run = undefined;

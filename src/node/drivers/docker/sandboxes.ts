@@ -3,6 +3,7 @@ import type { Duplex } from 'node:stream';
 import { groupBy } from '../../../base/collections.ts';
 import { PinnaceError } from '../../../base/errors.ts';
 import type { Sandbox, SandboxSpec } from '../../driver.ts';
+import { unlessStatus } from './engine/client.ts';
 import * as containers from './engine/containers.ts';
 import type { EngineMount, ListedContainer } from './engine/types.ts';
 import { sandboxConfig } from './helper-config.ts';
@@ -57,6 +58,9 @@ export class Sandboxes {
       const earlier = this.#known.get(podUid)?.id;
       if (earlier && earlier !== live?.Id) await this.ended(earlier);
       for (const each of running) if (each !== live) await this.#tearDown({ id: each.Id, ip: saved(each).ip });
+      // Each container is kept for one more run, and Podman refuses to remove a sandbox before those that joined it.
+      for (const { Id } of all.slice(2))
+        if (Id !== live?.Id) await containers.removeContainer(engine, Id).catch(unlessStatus(500));
       const newest = live ?? all[0];
       const ip = newest ? saved(newest).ip : '';
       this.#known.set(podUid, { ip, id: live?.Id });

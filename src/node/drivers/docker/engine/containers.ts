@@ -70,14 +70,8 @@ export function inspectExec(engine: Engine, id: string): Promise<ExecState> {
 }
 
 /** Runs a program to its end as the container's root. Any exit code but 0 is a PinnaceError. */
-export async function runInContainer(
-  engine: Engine,
-  id: string,
-  command: readonly string[],
-  input = '',
-): Promise<void> {
-  const exec = await startExec(engine, id, { Cmd: command, User: '0', AttachStdin: true });
-  exec.socket.end(input);
+export async function runInContainer(engine: Engine, id: string, command: readonly string[]): Promise<void> {
+  const exec = await startExec(engine, id, { Cmd: command, User: '0' });
   let output = '';
   for await (const { bytes } of outputOf(exec.socket)) output += bytes.toString();
   const exitCode = (await inspectExec(engine, exec.id)).ExitCode ?? undefined;

@@ -10,6 +10,14 @@ export interface EngineVersion {
   readonly Arch: string;
 }
 
+export interface EngineInfo {
+  readonly NCPU: number;
+  readonly MemTotal: number;
+  /** Whether it can enforce one. */
+  readonly MemoryLimit: boolean;
+  readonly KernelVersion: string;
+}
+
 export interface EngineMount {
   readonly Type: 'bind' | 'volume';
   readonly Source: string;

@@ -1,9 +1,9 @@
 // The relay's sockets. Each lives for as long as the stream that asked for it.
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { constants, type ServerHttp2Stream } from 'node:http2';
 import { connect, createServer, type Socket } from 'node:net';
 import { jsonLine, jsonLines } from '../json-lines.ts';
+import type { Channel } from './multiplexer.ts';
 import type { Address, Arrival, Datagram } from './protocol.ts';
 
 const connectTimeoutMs = 30_000;
@@ -11,15 +11,16 @@ const waiting = new Map<number, Socket>();
 let arrivals = 0;
 
 export const channels = {
-  async connect({ address, port }: Address, stream: ServerHttp2Stream): Promise<void> {
+  async connect({ address, port }: Address, stream: Channel): Promise<void> {
     const socket = connect({ host: address, port, timeout: connectTimeoutMs, allowHalfOpen: true, noDelay: true });
     socket.once('timeout', () => socket.destroy(new Error(`dial tcp ${address}:${port}: i/o timeout`)));
+    stream.once('close', () => socket.connecting && socket.destroy(new Error('the caller has gone')));
     await once(socket, 'connect');
     join(socket.setTimeout(0), stream);
   },
 
   /** Tells of each connection, which `accept` then takes. */
-  async listen({ address, port }: Address, stream: ServerHttp2Stream): Promise<void> {
+  async listen({ address, port }: Address, stream: Channel): Promise<void> {
     const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
       const id = arrivals++;
       socket.on('error', () => {}).once('close', () => waiting.delete(id));
@@ -30,21 +31,21 @@ export const channels = {
     });
     await once(server.listen(port, address), 'listening');
     server.on('error', () => {});
-    stream.once('close', () => server.close()).respond();
+    stream.once('close', () => server.close()).accept();
   },
 
-  async accept({ id }: Pick<Arrival, 'id'>, stream: ServerHttp2Stream): Promise<void> {
+  async accept({ id }: Pick<Arrival, 'id'>, stream: Channel): Promise<void> {
     const socket = waiting.get(id);
     if (!socket) throw new Error('the connection was closed');
     join(socket, stream);
   },
 
   /** Carries datagrams both ways. */
-  async bind({ address, port }: Address, stream: ServerHttp2Stream): Promise<void> {
+  async bind({ address, port }: Address, stream: Channel): Promise<void> {
     const socket = createSocket('udp4');
     await once(socket.bind(port, address), 'listening');
     try {
-      stream.respond();
+      stream.accept();
       socket.on('error', () => {});
       socket.on('message', (message, from) => {
         const datagram: Datagram = { address: from.address, port: from.port, base64: message.toString('base64') };
@@ -59,9 +60,9 @@ export const channels = {
   },
 };
 
-function join(socket: Socket, stream: ServerHttp2Stream): void {
+function join(socket: Socket, stream: Channel): void {
   if (stream.destroyed) return void socket.destroy();
-  socket.on('error', () => stream.close(constants.NGHTTP2_CONNECT_ERROR));
-  stream.once('close', () => socket.destroySoon()).respond();
+  socket.on('error', (error) => stream.destroy(error));
+  stream.once('close', () => socket.destroySoon()).accept();
   socket.pipe(stream).pipe(socket);
 }

@@ -1,7 +1,7 @@
+import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import { type ClientHttp2Session, type ClientHttp2Stream, connect } from 'node:http2';
 import type { Socket } from 'node:net';
-import { Duplex, Readable } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { distFile } from '../../../../base/dist-file.ts';
 import { PinnaceError } from '../../../../base/errors.ts';
@@ -11,7 +11,8 @@ import type { Engine } from '../engine/client.ts';
 import { startExec } from '../engine/containers.ts';
 import type { calls } from './calls.ts';
 import type { channels } from './channels.ts';
-import { type Failure, sessionOptions, sessionWindowBytes } from './protocol.ts';
+import { type Channel, Multiplexer } from './multiplexer.ts';
+import type { RelayRequest } from './protocol.ts';
 
 type Calls = typeof calls;
 type Channels = typeof channels;
@@ -25,16 +26,15 @@ new Function('require', code.toString())(require);`;
 export class Relay {
   readonly closed: Promise<void>;
   readonly #socket: Socket;
-  readonly #session: ClientHttp2Session;
+  readonly #multiplexer: Multiplexer;
   #complaint = '';
+  #loss: Error | undefined;
 
   private constructor(socket: Socket) {
-    this.#socket = socket;
-    const link = Duplex.from({ readable: Readable.from(this.#output(), { objectMode: false }), writable: socket });
-    this.#session = connect('http://relay', { ...sessionOptions, createConnection: () => link });
-    this.#session.on('error', () => {}).once('connect', (session) => session.setLocalWindowSize(sessionWindowBytes));
-    this.closed = new Promise((resolve) => socket.once('close', () => resolve()));
-    this.#session.once('close', () => socket.destroy());
+    this.#socket = socket.setNoDelay();
+    this.#multiplexer = new Multiplexer(socket);
+    const close = (): void => this.close();
+    this.closed = this.#multiplexer.read(this.#output()).then(close, close);
   }
 
   /** Starts one in a running container of the helper image. */
@@ -50,37 +50,26 @@ export class Relay {
     name: Name,
     ...[input]: Parameters<Calls[Name]>
   ): Promise<Awaited<ReturnType<Calls[Name]>>> {
-    const answer = await json(await this.#request({ ':path': `/${name}` }, JSON.stringify(input ?? {})));
+    const answer = await json(this.#request({ is: 'call', name, input }).end());
     return (answer as { result: Awaited<ReturnType<Calls[Name]>> }).result;
   }
 
-  open<Name extends keyof Channels>(name: Name, input: Parameters<Channels[Name]>[0]): Promise<Duplex> {
-    return this.#request({ ':path': `/${name}`, input: JSON.stringify(input) });
+  async open<Name extends keyof Channels>(name: Name, input: Parameters<Channels[Name]>[0]): Promise<Duplex> {
+    const channel = this.#request({ is: 'channel', name, input });
+    await once(channel, 'accepted');
+    return channel;
   }
 
   close(): void {
-    this.#session.destroy();
+    const why = oneLine(this.#complaint) || 'the engine has stopped, or has stopped the container';
+    this.#loss ??= new PinnaceError(`the link to Pinnace's helper in the Docker engine is lost: ${why}`);
     this.#socket.destroy();
+    this.#multiplexer.fail(this.#loss);
   }
 
-  #request(headers: Record<string, string>, body?: string): Promise<ClientHttp2Stream> {
-    return new Promise((resolve, reject) => {
-      const lost = (): void => {
-        const why = oneLine(this.#complaint) || 'the engine has stopped, or has stopped the container';
-        reject(new PinnaceError(`the link to Pinnace's helper in the Docker engine is lost: ${why}`));
-      };
-      if (this.#session.destroyed || this.#session.closed) return lost();
-      const stream = this.#session.request({ ':method': 'POST', ...headers });
-      stream.on('error', () => {}).once('close', lost);
-      stream.once('response', (response) => {
-        if (response[':status'] === 200) return resolve(stream);
-        json(stream.off('close', lost).end()).then((failure) => {
-          const { message, code } = failure as Failure;
-          reject(Object.assign(new PinnaceError(message), { code }));
-        }, lost);
-      });
-      if (body !== undefined) stream.end(body);
-    });
+  #request(request: RelayRequest): Channel {
+    if (this.#loss) throw this.#loss;
+    return this.#multiplexer.open(JSON.stringify(request));
   }
 
   async *#output(): AsyncGenerator<Buffer> {

@@ -1,10 +1,11 @@
 // What both ends of a relay agree on.
-import type { SessionOptions } from 'node:http2';
 
-export const sessionWindowBytes = 16 * 1024 * 1024;
-
-/** The memory is in megabytes. Each stream's own window is what bounds it. */
-export const sessionOptions: SessionOptions = { maxSessionMemory: 4096, settings: { initialWindowSize: 512 * 1024 } };
+/** A call is answered with its result in JSON. A channel is accepted, and then carries what it is for. */
+export interface RelayRequest {
+  readonly is: 'call' | 'channel';
+  readonly name: string;
+  readonly input: unknown;
+}
 
 export interface Address {
   readonly address: string;
@@ -18,9 +19,4 @@ export interface Arrival extends Address {
 
 export interface Datagram extends Address {
   readonly base64: string;
-}
-
-export interface Failure {
-  readonly message: string;
-  readonly code: string | undefined;
 }
