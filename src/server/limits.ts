@@ -5,8 +5,12 @@ export const limits = {
   patchOperations: 10_000,
   /** Watches and streams do not count. One connection may use half, so that others are still served. */
   requestsInFlight: 1000,
-  /** For a client to send its whole body. */
-  bodyMs: 60_000,
+  /** For a client to send its whole body, to read its whole answer, or to make use of a connection with no user. */
+  waitingMs: 60_000,
+  /** When all of those together hold more, the oldest have only two seconds. */
+  waitingBytes: 64 * 2 ** 20,
+  /** And above this, none. */
+  waitingBytesAtMost: 192 * 2 ** 20,
   /** What a watcher may leave unread before it is dropped. */
   unreadWatchBytes: 16 * 2 ** 20,
 } as const;

@@ -6,6 +6,7 @@ import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { apiError } from '../../api/errors.ts';
 import { authenticate, type Peer } from '../access/authenticate.ts';
+import { anonymous } from '../access/users.ts';
 import type { User } from '../call.ts';
 import type { Reply } from '../exchange.ts';
 import { asApiError } from '../failure.ts';
@@ -13,6 +14,7 @@ import type { Handler } from '../handler.ts';
 import { limits } from '../limits.ts';
 import { RequestCounts } from '../metrics.ts';
 import type { Server } from '../server.ts';
+import { Backlog, type Wait } from './backlog.ts';
 import { HttpRequest } from './http-request.ts';
 import { type BeginResponse, respond } from './respond.ts';
 import { RightOfWay } from './right-of-way.ts';
@@ -20,11 +22,15 @@ import { RightOfWay } from './right-of-way.ts';
 export interface Connection {
   readonly peer: Peer;
   inFlight: number;
+  /** Until a user has shown itself on it. */
+  probation?: Wait;
   /** Sees who sent each request, and throws to refuse it. */
   screen?: (user: User) => void;
 }
 
 const maxWarningCharacters = 4096;
+/** About what an open connection takes. */
+const connectionBytes = 64 * 1024;
 
 export class HttpFront {
   readonly rightOfWay = new RightOfWay();
@@ -32,6 +38,7 @@ export class HttpFront {
   readonly #handle: Handler;
   readonly #counts: RequestCounts;
   readonly #connections = new WeakMap<Duplex, Connection>();
+  readonly #backlog = new Backlog();
   #inFlight = 0;
 
   constructor(server: Server, handle: Handler) {
@@ -50,8 +57,23 @@ export class HttpFront {
     return connection;
   }
 
+  /** For a connection of our own listener, which is cut off if it stays idle with no user. */
+  admit(socket: Duplex): Connection {
+    const connection = this.connectionOf(socket);
+    connection.probation = this.#backlog.begin(connectionBytes, () => socket.destroy());
+    socket.once('close', () => this.#endProbation(connection));
+    return connection;
+  }
+
   onStream(connection: Connection, stream: ServerHttp2Stream, headers: IncomingHttpHeaders): void {
-    const request = new HttpRequest(headers[':method'] ?? '', headers[':path'] ?? '', headers, stream);
+    const request = new HttpRequest(
+      headers[':method'] ?? '',
+      headers[':path'] ?? '',
+      headers,
+      stream,
+      false,
+      this.#backlog,
+    );
     stream.on('error', ignore).on('close', () => request.close());
     void this.#serve(connection, request, (status, sent) => {
       if (stream.destroyed || stream.closed || stream.headersSent) return undefined;
@@ -59,18 +81,33 @@ export class HttpFront {
       // A client that is still sending a refused body is told to stop, once it has the refusal.
       if (!stream.endAfterHeaders && !stream.readableEnded && status >= 400)
         stream.resume().once('finish', () => setImmediate(() => stream.close()));
+      else if (!stream.endAfterHeaders) request.discardBody();
       return stream.writableEnded ? undefined : stream;
     });
   }
 
   onRequest(incoming: IncomingMessage, response: ServerResponse): void {
-    const request = new HttpRequest(incoming.method ?? '', incoming.url ?? '', headersOf(incoming), incoming);
+    const request = new HttpRequest(
+      incoming.method ?? '',
+      incoming.url ?? '',
+      headersOf(incoming),
+      incoming,
+      false,
+      this.#backlog,
+    );
     response.on('close', () => request.close());
     void this.#serve(this.connectionOf(incoming.socket), request, beginOn(response));
   }
 
   onUpgrade(incoming: IncomingMessage, socket: Duplex, head: Buffer): void {
-    const request = new HttpRequest(incoming.method ?? '', incoming.url ?? '', headersOf(incoming), incoming, true);
+    const request = new HttpRequest(
+      incoming.method ?? '',
+      incoming.url ?? '',
+      headersOf(incoming),
+      incoming,
+      true,
+      this.#backlog,
+    );
     socket.on('error', ignore).on('close', () => request.close());
     if (head.length > 0) socket.unshift(head);
     const decline: BeginResponse = (status, headers) => {
@@ -90,6 +127,7 @@ export class HttpFront {
     };
     try {
       const reply = await this.#answer(connection, request, warnings);
+      if (reply.watch ?? reply.stream ?? reply.upgrade) this.#endProbation(connection);
       if (socket && reply.upgrade) reply.upgrade(socket);
       else if (socket && reply.watch)
         (await import('./web-socket.ts')).watchOverWebSocket(request, socket, reply.watch);
@@ -118,12 +156,20 @@ export class HttpFront {
     try {
       const user = await authenticate(this.#server, request.headers, connection.peer);
       connection.screen?.(user);
+      if (connection.probation) this.#endProbation(connection, user.username === anonymous.username);
       return await this.#handle(request, user, warnings);
     } finally {
       done();
       this.rightOfWay.note(this.#inFlight--);
       connection.inFlight--;
     }
+  }
+
+  #endProbation(connection: Connection, beginsAgain = false): void {
+    const { probation } = connection;
+    this.#backlog.end(probation);
+    connection.probation =
+      beginsAgain && probation ? this.#backlog.begin(connectionBytes, probation.cutOff) : undefined;
   }
 }
 

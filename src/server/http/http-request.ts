@@ -3,6 +3,10 @@ import type { Readable } from 'node:stream';
 import { type ApiError, apiError, badRequest } from '../../api/errors.ts';
 import type { Request } from '../exchange.ts';
 import { limits } from '../limits.ts';
+import { Backlog, type Wait } from './backlog.ts';
+
+/** So that bodies which do not come use up the budget before they use up the requests in flight. */
+const bodyPlaceBytes = (2 * limits.waitingBytes) / limits.requestsInFlight;
 
 const tooLarge = (): ApiError =>
   apiError('RequestEntityTooLarge', `Request entity too large: limit is ${limits.bodyBytes}`);
@@ -15,10 +19,20 @@ export class HttpRequest implements Request {
   readonly headers: IncomingHttpHeaders;
   readonly wantsUpgrade: boolean;
   readonly #incoming: Readable;
+  readonly #backlog: Backlog;
+  #unread: Wait | undefined;
+  #isBodyTaken = false;
   #gone = false;
   #aborter: AbortController | undefined;
 
-  constructor(method: string, url: string, headers: IncomingHttpHeaders, incoming: Readable, wantsUpgrade = false) {
+  constructor(
+    method: string,
+    url: string,
+    headers: IncomingHttpHeaders,
+    incoming: Readable,
+    wantsUpgrade = false,
+    backlog = new Backlog(),
+  ) {
     const mark = url.indexOf('?');
     this.method = method;
     this.path = mark < 0 ? url : url.slice(0, mark);
@@ -26,6 +40,7 @@ export class HttpRequest implements Request {
     this.headers = headers;
     this.wantsUpgrade = wantsUpgrade;
     this.#incoming = incoming;
+    this.#backlog = backlog;
   }
 
   // Few requests look at it, and making one costs as much as answering a small GET.
@@ -38,22 +53,35 @@ export class HttpRequest implements Request {
   /** The reply is complete, or the caller has gone. */
   close(): void {
     this.#gone = true;
+    this.#backlog.end(this.#unread);
     this.#aborter?.abort();
   }
 
+  /** The caller has yet to read this much of the reply. 0 says that it has read all so far. */
+  awaitReading(bytes: number, cutOff: () => void): void {
+    this.#backlog.end(this.#unread);
+    this.#unread = bytes > 0 && !this.#gone ? this.#backlog.begin(bytes, cutOff) : undefined;
+  }
+
+  /** A body that nobody asked for would pile up. */
+  discardBody(): void {
+    if (!this.#isBodyTaken) this.#incoming.resume();
+  }
+
   bodyStream(): Readable {
+    this.#isBodyTaken = true;
     return this.#incoming;
   }
 
   body(): Promise<Buffer> {
-    const incoming = this.#incoming;
+    const incoming = this.bodyStream();
     return new Promise((resolve, reject) => {
       if (Number(this.headers['content-length']) > limits.bodyBytes) return reject(tooLarge());
       const chunks: Buffer[] = [];
       let size = 0;
       const finish = (error?: ApiError): void => {
-        clearTimeout(timeout);
-        incoming.off('data', collect).off('close', cutOff);
+        this.#backlog.end(wait);
+        incoming.off('data', collect).off('end', finish).off('close', cutOff);
         if (error) reject(error);
         else resolve(chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks));
       };
@@ -61,11 +89,13 @@ export class HttpRequest implements Request {
         size += chunk.length;
         if (size > limits.bodyBytes) finish(tooLarge());
         else chunks.push(chunk);
+        this.#backlog.grow(wait, chunk.length);
       };
       const cutOff = (): void => finish(badRequest('the request ended before its body did'));
-      const timeout = setTimeout(
-        () => finish(apiError('Timeout', 'Timeout: the body of the request did not arrive')),
-        limits.bodyMs,
+      const wait = this.#backlog.begin(bodyPlaceBytes, () =>
+        finish(
+          apiError('Timeout', 'Timeout: the body of the request did not arrive in time', { retryAfterSeconds: 1 }),
+        ),
       );
       // An empty body ends by itself, which may be before anybody asks for it.
       if (incoming.readableEnded) finish();

@@ -72,7 +72,7 @@ export async function listen(
         noDelay: true,
       },
       (socket) => {
-        const connection = front.connectionOf(socket);
+        const connection = front.admit(socket);
         if (screen) connection.screen = (user) => screen(user, socket);
         if (socket.alpnProtocol !== 'h2') return void http1.emit('connection', socket);
         http2.once('session', (session) => {

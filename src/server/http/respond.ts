@@ -5,7 +5,8 @@ import { createGzip } from 'node:zlib';
 import { apiError } from '../../api/errors.ts';
 import type { MaybePromise } from '../../base/collections.ts';
 import { stringifyJson } from '../../base/json.ts';
-import type { Reply, Request } from '../exchange.ts';
+import type { Reply } from '../exchange.ts';
+import type { HttpRequest } from './http-request.ts';
 import { acceptedMedia } from './media.ts';
 import { sendWatch } from './watch-stream.ts';
 
@@ -13,10 +14,15 @@ import { sendWatch } from './watch-stream.ts';
 export type BeginResponse = (status: number, headers: OutgoingHttpHeaders) => Writable | undefined;
 
 const gzipFromLength = 128 * 1024;
+/** About what an open response takes beside its text, and what a long one has on its way. */
+const [responseBytes, longResponseBytes] = [16 * 1024, 512 * 1024];
 
-export function respond(request: Request, reply: Reply, begin: BeginResponse): MaybePromise<void> {
+export function respond(request: HttpRequest, reply: Reply, begin: BeginResponse): MaybePromise<void> {
   const { status = 200, headers = {} } = reply;
-  if (reply.watch) return sendWatch(reply.watch, begin(status, { 'content-type': 'application/json', ...headers }));
+  if (reply.watch) {
+    const response = begin(status, { 'content-type': 'application/json', ...headers });
+    return sendWatch(reply.watch, response, { onUnread: (bytes) => awaitReading(request, response, bytes) });
+  }
   if (reply.stream) return pipe([reply.stream], begin(status, headers));
   if (reply.content !== undefined) return send(request, status, headers, [reply.content], begin);
 
@@ -41,7 +47,7 @@ function pretty(value: unknown): string {
   }
 }
 
-function formatFor({ headers }: Request, status: number): 'json' | 'yaml' {
+function formatFor({ headers }: HttpRequest, status: number): 'json' | 'yaml' {
   if (headers.accept === 'application/json') return 'json';
   const format = acceptedMedia(headers.accept).find((media) => media.format)?.format;
   if (!format && status < 300)
@@ -51,7 +57,7 @@ function formatFor({ headers }: Request, status: number): 'json' | 'yaml' {
 
 /** A small body goes in one write. A large one goes piece by piece, as fast as the client reads. */
 function send(
-  request: Request,
+  request: HttpRequest,
   status: number,
   headers: OutgoingHttpHeaders,
   body: Iterable<string | Uint8Array>,
@@ -68,9 +74,9 @@ function send(
       const whole = only instanceof Uint8Array ? only : `${(first as string[]).join('')}${ending}`;
       // Node would encode the headers as it does a text, and so a warning that is not ASCII twice.
       const bytes = typeof whole === 'string' ? Buffer.from(whole) : whole;
-      return void begin(status, { ...headers, 'content-length': bytes.length })?.end(
-        request.method === 'HEAD' ? undefined : bytes,
-      );
+      const response = begin(status, { ...headers, 'content-length': bytes.length });
+      response?.end(request.method === 'HEAD' ? undefined : bytes);
+      return awaitReading(request, response, bytes.length + responseBytes);
     }
     first.push(next.value);
     length += next.value.length;
@@ -82,11 +88,17 @@ function send(
     if (ending) yield ending;
   }
   const source = Readable.from(all(), { highWaterMark: 1 });
-  if (!/\bgzip\b/.test(String(request.headers['accept-encoding']))) return pipe([source], begin(status, headers));
-  pipe(
-    [source, createGzip({ level: 1 })],
-    begin(status, { ...headers, 'content-encoding': 'gzip', vary: 'Accept-Encoding' }),
+  const takesGzip = /\bgzip\b/.test(String(request.headers['accept-encoding']));
+  const response = begin(
+    status,
+    takesGzip ? { ...headers, 'content-encoding': 'gzip', vary: 'Accept-Encoding' } : headers,
   );
+  pipe(takesGzip ? [source, createGzip({ level: 1 })] : [source], response);
+  awaitReading(request, response, length + longResponseBytes);
+}
+
+function awaitReading(request: HttpRequest, response: Writable | undefined, bytes: number): void {
+  if (response) request.awaitReading(bytes, () => response.destroy(new Error('the client does not read')));
 }
 
 function pipe(streams: Readable[], response: Writable | undefined): void {

@@ -13,7 +13,7 @@ const charactersPerWrite = 256 * 1024;
 export function sendWatch(
   start: NonNullable<Reply['watch']>,
   response: Writable | undefined,
-  { lineByLine = false } = {},
+  { lineByLine = false, onUnread }: { lineByLine?: boolean; onUnread?: (bytes: number) => void } = {},
 ): void {
   if (!response) return;
   let lines: string[] = [];
@@ -28,6 +28,7 @@ export function sendWatch(
       size += lines[count]?.length ?? 0;
     const text = lines.splice(0, count).join('');
     unsent -= text.length;
+    onUnread?.(text.length);
     if (text) return void response.write(text, (error) => error ?? flush());
     state = 'idle';
     if (ended) response.end();
