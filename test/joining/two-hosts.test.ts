@@ -41,7 +41,7 @@ describe.skipIf(missing('sandbox', 'runc', 'busybox', 'nft', 'kubectl'))(
     const ipOf = async (name: string) => (await client.get(Pod, name)).status.podIP;
 
     async function startPod(name: string, nodeName: string, { volumes }: Partial<PodSpec> = {}) {
-      const command = ['sh', '-c', 'echo started; hostname >/www/index.html; exec httpd -f -h /www'];
+      const command = ['sh', '-c', 'echo started; hostname >/www/index.html; trap exit TERM; httpd -f -h /www & wait'];
       const volumeMounts = volumes?.map((volume) => ({ name: volume.name, mountPath: `/${volume.name}` }));
       const containers = [{ name: 'web', image: testImage, command, volumeMounts }];
       const spec = {
@@ -172,6 +172,25 @@ describe.skipIf(missing('sandbox', 'runc', 'busybox', 'nft', 'kubectl'))(
       await worker.start('join');
       await expect.poll(() => fetchIn('far', 'two'), patiently).toBe('two');
       expect((await client.get(Pod, 'far')).status.containerStatuses?.[0]?.restartCount).toBe(0);
+    });
+
+    test('without its server a node still restarts containers, and the server comes back to it', async () => {
+      withLogs();
+      const port = (await client.get(Service, 'far')).spec.ports?.[0]?.nodePort;
+      const page = async () => (await fetch(`http://${worker.address}:${port}`)).text();
+      await inPod(
+        'far',
+        'echo changed >/www/index.html; mkdir /www/cgi-bin; cd /www/cgi-bin; printf "#!/bin/sh\\nkill 1" >end; chmod +x end',
+      );
+      await server.stop('SIGKILL');
+      expect(await page()).toBe('changed\n');
+      await fetch(`http://${worker.address}:${port}/cgi-bin/end`).catch(() => {});
+      await expect.poll(page, patiently).toBe('far\n');
+      await server.start('up', '--runtime', 'runc', '--nodes', '2');
+      await expect.poll(() => fetchIn('two', 'far'), patiently).toBe('far');
+      await expect
+        .poll(async () => (await client.get(Pod, 'far')).status.containerStatuses?.[0]?.restartCount, patiently)
+        .toBe(1);
     });
 
     test('anti-affinity spreads pods, and a drain moves them', async () => {
