@@ -1,4 +1,4 @@
-import { fork } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import type { DataDirectory } from '../cluster/data-directory.ts';
 import { showingProgress } from './progress.ts';
@@ -8,8 +8,7 @@ export async function runDetached(directory: DataDirectory, handover?: object): 
   mkdirSync(directory.path, { recursive: true, mode: 0o700 });
   const log = openSync(directory.log, 'a', 0o600);
   const start = fstatSync(log).size;
-  const [, program = '', ...words] = process.argv;
-  const child = fork(program, words, { detached: true, stdio: ['ignore', log, log, 'ipc'] });
+  const child = forkDetached(process.argv.slice(2), log, log);
   closeSync(log);
   if (handover) child.send(handover);
 
@@ -24,4 +23,10 @@ export async function runDetached(directory: DataDirectory, handover?: object): 
   child.unref();
   if (greeting) console.log(greeting);
   else process.exitCode = child.exitCode || 1;
+}
+
+/** This program again, in a session of its own, which no signal for our process group reaches. */
+export function forkDetached(words: readonly string[], stdout: number | 'ignore', stderr: number): ChildProcess {
+  const all = [...process.execArgv, process.argv[1] ?? '', ...words];
+  return spawn(process.execPath, all, { detached: true, windowsHide: true, stdio: ['ignore', stdout, stderr, 'ipc'] });
 }

@@ -25,7 +25,12 @@ function homeIn(folder: string) {
       child,
       /** Once nothing holds its output open. */
       ended: once(child, 'close').then(([code]) => ({ code: code as number | null, ...output })),
-      prints: (pattern: RegExp) => until(`${pattern} from pinnace`, () => pattern.exec(output.stdout)),
+      prints: (pattern: RegExp) =>
+        until(
+          `${pattern} from pinnace`,
+          () => pattern.exec(output.stdout) ?? Promise.reject(new Error(output.stderr)),
+          { seconds: 150 },
+        ),
     };
   };
   const cli = (...words: string[]) => start(...words).ended;

@@ -1,9 +1,9 @@
-// A process that is killed cannot clean up, so the cluster lives in a second one, the keeper, which outlives this one.
-import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { PinnaceError } from '../../base/errors.ts';
 import { checkOptions } from '../../cluster/options.ts';
+// A process that is killed cannot clean up, so the cluster lives in a second one, the keeper, which outlives this one.
+import { forkDetached } from '../detach.ts';
 import { ExitError } from '../exit.ts';
 import { showingProgress } from '../progress.ts';
 import { exitCodeOf, startCommand, stopCommand } from '../run/command.ts';
@@ -20,11 +20,7 @@ export async function run(words: readonly string[], { filename, ...flags }: RunF
   }
   const manifest = filename && (await (await import('../../release/manifest/sources.ts')).readSources(filename));
   const scratch = scratchOf(flags);
-  // In a session of its own, where no signal for this one's process group reaches it.
-  const keeper = fork(process.argv[1] ?? '', ['run-keeper'], {
-    detached: true,
-    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
-  });
+  const keeper = forkDetached(['run-keeper'], 'ignore', process.stderr.fd);
   const keeperEnded = once(keeper, 'exit');
   const tell = (notice: Notice): void => void keeper.send(notice, () => {});
   tell({ is: 'start', flags: { ...flags, manifest, dataDir: scratch.dataDir } });

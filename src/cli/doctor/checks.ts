@@ -3,6 +3,8 @@ import { accessSync, constants } from 'node:fs';
 import { kubernetesVersion } from '../../api/cluster-facts.ts';
 import { messageOf } from '../../base/errors.ts';
 import { findProgram, runProgram } from '../../base/process.ts';
+import { chooseAccelerator } from '../../machines/qemu/command-line.ts';
+import { findFirmware } from '../../machines/qemu/efi.ts';
 import { findEngine } from '../../node/drivers/docker/engine/find.ts';
 import { hasProgram, missingPrograms, whyRuncCannotRun } from '../../node/drivers/runc/requirements.ts';
 import { isRoot, subordinateIdsRemedy, userMapping } from '../../node/user-namespace.ts';
@@ -32,12 +34,7 @@ export async function examine(): Promise<{ runtimes: Finding[]; tools: Finding[]
   ]);
   return {
     runtimes: [runc, docker, good('simulated', 'always there; it runs nothing')],
-    tools: [
-      kubectl,
-      checkPrograms('ssh', 'the tunnel', ['ssh']),
-      checkPrograms('qemu', 'virtual machines', ['qemu-system-x86_64', 'qemu-img']),
-      ...runcExtras,
-    ],
+    tools: [kubectl, checkPrograms('ssh', 'the tunnel', ['ssh']), ...checkMachines(), ...runcExtras],
   };
 }
 
@@ -77,6 +74,18 @@ function checkPrograms(name: string, purpose: string, programs: Program[], isThe
   const missing = programs.filter((program) => !isThere(program));
   if (missing.length === 0) return good(name, `for ${purpose}`);
   return bad(name, `no ${missing.map((program) => `"${program}"`).join(' or ')} on PATH, for ${purpose}`, ...missing);
+}
+
+function checkMachines(): Finding[] {
+  if (process.platform === 'win32') return [bad('qemu', 'virtual machines need Linux or macOS, or WSL')];
+  const pace = chooseAccelerator() === 'kvm' ? 'with KVM' : 'emulated, since there is no KVM';
+  const qemu = checkPrograms('qemu', `virtual machines (${pace})`, ['qemu-system-x86_64', 'qemu-img']);
+  try {
+    findFirmware();
+    return [qemu, good('ovmf', 'for machines that boot through EFI')];
+  } catch {
+    return [qemu, bad('ovmf', 'no firmware, for machines that boot through EFI', 'ovmf')];
+  }
 }
 
 function isOnPath(program: string): boolean {

@@ -58,20 +58,9 @@ const packages = {
     brew: 'openssh',
     winget: 'Microsoft.OpenSSH.Preview',
   },
-  'qemu-system-x86_64': {
-    linux: 'qemu-system-x86',
-    zypper: 'qemu-x86',
-    apk: 'qemu-system-x86_64',
-    brew: 'qemu',
-    winget: 'SoftwareFreedomConservancy.QEMU',
-  },
-  'qemu-img': {
-    linux: 'qemu-img',
-    'apt-get': 'qemu-utils',
-    zypper: 'qemu-tools',
-    brew: 'qemu',
-    winget: 'SoftwareFreedomConservancy.QEMU',
-  },
+  'qemu-system-x86_64': { linux: 'qemu-system-x86', zypper: 'qemu-x86', apk: 'qemu-system-x86_64', brew: 'qemu' },
+  'qemu-img': { linux: 'qemu-img', 'apt-get': 'qemu-utils', zypper: 'qemu-tools', brew: 'qemu' },
+  ovmf: { linux: 'edk2-ovmf', 'apt-get': 'ovmf', zypper: 'qemu-ovmf-x86_64', apk: 'ovmf', brew: 'qemu' },
 } satisfies Record<string, PackageNames>;
 
 export type Program = keyof typeof packages;

@@ -3,7 +3,10 @@ import type { FleetFlags, FleetGetFlags } from '../commands/fleet.ts';
 import { collect, examples, outputOption, timeoutOption } from '../connection-flags.ts';
 
 export function addFleetCommands(program: Command): void {
-  const fleet = program.command('fleet').description('ask all the contexts of your kubeconfig at once');
+  const fleet = program
+    .command('fleet')
+    .description('ask all the contexts of your kubeconfig at once')
+    .addHelpText('after', examples('pinnace fleet list', 'pinnace fleet get pods -A'));
   const command = (usage: string, description: string): Command =>
     fleet
       .command(usage)
