@@ -4,10 +4,10 @@ import { run } from './programs.ts';
 
 /**
  * Debian's kernel, and a first file system that has /busybox, the modules and the given scripts.
- * The script `/load-modules` loads them in order.
+ * `flavour` is that of tools/guest-kernel. The script `/load-modules` loads them in order.
  */
-export async function buildInitramfs(folder: string, modules: string, scripts: Record<string, string>) {
-  const unpacked = (await run(join(import.meta.dirname, '../../tools/guest-kernel'), [])).trim();
+export async function buildInitramfs(folder: string, modules: string, scripts: Record<string, string>, flavour = '') {
+  const unpacked = (await run(join(import.meta.dirname, '../../tools/guest-kernel'), [flavour])).trim();
   const [version = ''] = readdirSync(join(unpacked, 'lib/modules'));
   const plan = await run('modprobe', ['-d', unpacked, '-S', version, '--show-depends', '--all', ...modules.split(' ')]);
   const files = [...new Set(plan.match(/\S+\.ko\S*/g))];

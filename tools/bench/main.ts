@@ -7,6 +7,7 @@ import { getOrCreate } from '../../src/base/collections.ts';
 import type { Benchmark } from './benchmark.ts';
 import * as controlPlane from './control-plane.ts';
 import { large } from './large.ts';
+import { machines } from './machines.ts';
 import { quantile } from './measure.ts';
 import { pods, simulated } from './nodes.ts';
 import { release, releaseLegacy } from './release.ts';
@@ -24,6 +25,7 @@ const benchmarks: Record<string, Benchmark> = {
   namespace,
   pods,
   simulated,
+  machines,
   large,
   'test-kit': testKit,
   release,

@@ -21,7 +21,8 @@ export async function pack(
   if (!kernel && !disk) throw new PinnaceError('an image needs something to boot: give --kernel, --disk or both.');
   if (!kernel && (initramfs ?? commandLine) !== undefined)
     throw new PinnaceError('--initramfs and --command-line need --kernel: a disk alone boots by its own loader.');
-  const usual = kernel ? `console=ttyS0${disk ? ' root=/dev/vda' : ''}` : '';
+  // An emulated timer on a busy host fails the kernel's check.
+  const usual = kernel ? `console=ttyS0 no_timer_check${disk ? ' root=/dev/vda' : ''}` : '';
   const options = { name, parts: { kernel, initramfs, rootfs: disk }, commandLine: commandLine ?? usual };
   if (outFile) {
     await packImage(outFile, options);

@@ -88,6 +88,10 @@ test('a machine goes where its volume or its network is', async ({ cluster, clie
     'default',
     'roomy',
   ]);
+  await client.create(network('lan'));
+  await client.create(machine('apart', { machinePoolRef: { name: 'roomy' }, networkInterfaces: [nicIn('lan', '10.0.0.3')] }));
+  await cluster.settled();
+  expect(await eventsOf(client, 'apart')).toContain('NetworkSplit: Network "lan" also has machines in pool default');
 });
 
 test('a missing class is named, and one in use cannot go', async ({ cluster, client }) => {

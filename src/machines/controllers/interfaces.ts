@@ -4,7 +4,7 @@ import { controllerOf } from '../../api/owners.ts';
 import type { ControllerContext } from '../../reconcile/context.ts';
 import { Controller } from '../../reconcile/controller.ts';
 import { EventRecorder } from '../../reconcile/event-recorder.ts';
-import { Machine } from '../api/compute.ts';
+import { Machine, MachinePool } from '../api/compute.ts';
 import { Network, NetworkInterface, Prefix, VirtualIP } from '../api/networking.ts';
 import { addressOf } from '../ranges.ts';
 import { claimOf, interfaceUses, isClaimOf, usersOf, virtualIpUse } from '../references.ts';
@@ -33,9 +33,11 @@ export function startInterfaces(context: ControllerContext): void {
   const [nics, networks, machines] = [informers.of(NetworkInterface), informers.of(Network), informers.of(Machine)];
   const [prefixes, virtualIps] = [informers.of(Prefix), informers.of(VirtualIP)];
   const events = new EventRecorder(context, 'network-interface-controller');
-  const placeOf = ({ metadata, spec }: Nic, ip: string): string =>
-    `${metadata.namespace}/${spec.networkRef.name}/${ip}`;
+  const placeOf = ({ metadata, spec }: Nic, place: string): string =>
+    `${metadata.namespace}/${spec.networkRef.name}/${place}`;
   const holders = nics.index('address', (nic) => nic.status?.ips?.map((ip) => placeOf(nic, ip)) ?? []);
+  const inPool = nics.index('pool', (nic) => [nic.status?.machinePoolRef && placeOf(nic, nic.status.machinePoolRef.name)]);
+  const pools = informers.of(MachinePool);
   const inError = nics.index('state', ({ status }) => [status?.state]);
 
   /** Undefined for each that is not yet allocated. */
@@ -60,6 +62,14 @@ export function startInterfaces(context: ControllerContext): void {
     if (other)
       events.warning(nic, 'AddressInUse', `NetworkInterface "${other.metadata.name}" has ${ip} in this network`);
     return other !== undefined;
+  }
+
+  function warnOfSplit(nic: Nic, machine: Shared<Machine>): void {
+    const own = machine.spec.machinePoolRef?.name;
+    if (!own || nic.status?.machinePoolRef) return;
+    const others = pools.list().map(({ metadata }) => metadata.name).filter((pool) => pool !== own && inPool.get(placeOf(nic, pool)).length > 0);
+    if (others.length > 0)
+      events.warning(machine, 'NetworkSplit', `Network "${nic.spec.networkRef.name}" also has machines in pool ${others.join(', ')}, which this one cannot reach`);
   }
 
   async function reconcile(name: ObjectName): Promise<void> {
@@ -87,6 +97,7 @@ export function startInterfaces(context: ControllerContext): void {
       network?.status?.state === 'Available' && [...own, ...routed].every(Boolean) && (virtualIP || !spec.virtualIP);
     const state = ips.some((ip) => hasConflict(nic, ip)) ? 'Error' : isResolved ? 'Available' : 'Pending';
     const machine = spec.machineRef && machines.get({ namespace, name: spec.machineRef.name });
+    if (machine) warnOfSplit(nic, machine);
     await changeStatus(client, nic, {
       state,
       lastStateTransitionTime: transitionTime(state, old?.state, old?.lastStateTransitionTime, clock.now()),
