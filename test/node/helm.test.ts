@@ -16,12 +16,12 @@ test("a chart's page comes through its Ingress, and its data outlives a kill and
   const layers = [await busyboxLayer(), await programLayer('redis-server', 'redis-cli')];
   const image = { names: ['example.test/redis:1'], layers, run: { Cmd: ['httpd', '-f', '-h', '/www'] } };
   await writeFile(join(folder, 'redis.tar'), dockerArchive(image));
-  const command = `env PINNACE_IMAGE_DIR="$DIR/images" ${pinnaceCommand('--runtime runc --image "$DIR/redis.tar"')}`;
-  let cluster = await startClusterProcess(command, folder);
+  const command = `env PINNACE_IMAGE_DIR="$DIR/images" ${pinnaceCommand(`--runtime runc --image "${folder}/redis.tar"`)}`;
+  let cluster = await startClusterProcess(command);
   onTestFinished(() => cluster.stop());
   const restart = async (how: NodeJS.Signals) => {
     await cluster.stop({ how, keep: true });
-    cluster = await startClusterProcess(command, folder);
+    cluster = await startClusterProcess(command, cluster.dir);
   };
   const kubectl = kubectlFor(cluster);
   const env = { HOME: folder, KUBECONFIG: cluster.kubeconfigPath };
@@ -42,7 +42,7 @@ test("a chart's page comes through its Ingress, and its data outlives a kill and
   await kubectl('create', 'service', 'nodeport', 'web-too', '--tcp=80', '--node-port=30777');
   await expect.poll(() => kubectl('events', '--for=service/web-too'), patiently).toContain('the port is taken');
   const [instead = 'none'] = /127\S+(?= instead)/.exec(await kubectl('events', '--for=service/web-too')) ?? [];
-  expect(await run(process.execPath, [pinnace, 'status', `--data-dir=${folder}/data`])).toContain(instead);
+  expect(await run(process.execPath, [pinnace, 'status', `--data-dir=${cluster.dir}/data`])).toContain(instead);
 
   const before = await containers();
   await restart('SIGKILL');

@@ -50,9 +50,9 @@ describe.skipIf(cannotRun)(`the network of two runc nodes (${cannotRun ?? 'runs'
 
   test('a pod reaches the API by name, and is known by its token', async ({ place }) => {
     await place.pod('client');
-    const script = `cd /var/run/secrets/kubernetes.io/serviceaccount
-      printf 'GET /api/v1/secrets HTTP/1.0\\r\\nAuthorization: Bearer %s\\r\\n\\r\\n' $(cat token) |
-        socat -t 0 -,ignoreeof OPENSSL:kubernetes.default:443,cafile=ca.crt,pf=ip4`;
+    const script = `wget -qO- --header "Authorization: Bearer $(cat /var/run/secrets/kubernetes.io/serviceaccount/token)" \\
+      --header 'Content-Type: application/json' --post-data '{}' \\
+      https://kubernetes.default/apis/authentication.k8s.io/v1/selfsubjectreviews`;
     expect(await place.sh('client', script)).toContain(`system:serviceaccount:${place.namespace}:default`);
   });
 

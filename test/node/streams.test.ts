@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { pinnaceCommand, startClusterProcess } from '../../tools/lib/cluster-process.ts';
 import { folderTest as test } from '../support/folder.ts';
@@ -22,7 +21,7 @@ test.for(['true', 'false'])(
   async (overWebSocket, { folder, skip }) => {
     needs({ skip }, 'sandbox', 'runc', 'nft', 'busybox', 'kubectl', 'curl');
     const up = pinnaceCommand(`--runtime runc --image "${await writeTestImage(folder)}"`);
-    const cluster = await startClusterProcess(`env PINNACE_IMAGE_DIR="${join(folder, 'images')}" ${up}`);
+    const cluster = await startClusterProcess(`env PINNACE_IMAGE_DIR="$DIR/images" ${up}`);
     onTestFinished(() => cluster.stop());
     const env = {
       HOME: folder,

@@ -7,7 +7,7 @@ import { needs } from '../support/programs.ts';
 import { expectScenarioToAgree, scenariosIn } from '../support/scenarios.ts';
 import { writeTestImage } from '../support/test-image.ts';
 
-test.for(scenariosIn('node'))('%s prints on runc what it does on real Kubernetes', async (name, context) => {
+test.for([...scenariosIn('node'), ...scenariosIn('kubelet')])('%s prints on runc what it does on real Kubernetes', async (name, context) => {
   needs(context, 'sandbox', 'runc', 'nft', 'busybox', 'kubectl', 'curl');
   const folder = await mkdtemp(join(tmpdir(), 'images-'));
   context.onTestFinished(() => rm(folder, { recursive: true, force: true }));
