@@ -1,7 +1,7 @@
 // Compiling is a third of a start, and Node 20 has no compile cache. This keeps V8's compiled code beside the build.
 const { existsSync, readFileSync, renameSync, writeFileSync } = require('node:fs');
 const { createRequire } = require('node:module');
-const { dirname, join } = require('node:path');
+const path = require('node:path');
 const { Script } = require('node:vm');
 
 const modules = new Map();
@@ -17,9 +17,10 @@ function load(filename) {
 
   const module = { exports: {} };
   modules.set(filename, module);
+  const folder = path.dirname(filename);
   const requireOutside = createRequire(filename);
-  const requireAny = (name) => (name.startsWith('./') ? load(join(dirname(filename), name)) : requireOutside(name));
-  script.runInThisContext()(module.exports, requireAny, module, filename, dirname(filename));
+  const requireAny = (name) => (name.startsWith('./') ? load(path.join(folder, name)) : requireOutside(name));
+  script.runInThisContext()(module.exports, requireAny, module, filename, folder);
   return module.exports;
 }
 

@@ -79,7 +79,7 @@ test('devices, constraints, placement, pull secrets and config shape the objects
 test('a refusal reaches the status callback, and nothing is made', async ({ broker, client }) => {
   const gpu = (type, gpu) => ({ type, count: 1, attributes: { gpu } });
   const files = [{ name: 'settings', mountPath: '/etc/web', files: { 'a.ini': '' } }];
-  const refusals = [
+  const refusals: [object, string | RegExp][] = [
     [{ units: -1 }, 'number of units must be >= 0'],
     [{ podSpec: undefined }, 'missing pod spec'],
     [{ podSpec: { containers: [] } }, 'require at least one container spec'],

@@ -53,7 +53,9 @@ export async function chooseContext(source: KubeconfigSource, wanted: string | u
       `the kubeconfig ${parts.map(({ origin }) => origin).join(', ')} has ${lack}. Its contexts: ${names || 'none'}.`,
     );
   }
-  const { cluster: clusterName = '', user: userName, namespace } = context.context ?? {};
+  // A file may lack what the type promises.
+  const chosen: Partial<typeof context.context> = context.context ?? {};
+  const { cluster: clusterName = '', user: userName, namespace } = chosen;
   const cluster = config.clusters?.find((entry) => entry.name === clusterName);
   const user = config.users?.find((entry) => entry.name === userName);
   if (!cluster)

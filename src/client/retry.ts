@@ -40,7 +40,8 @@ export async function untilReady(transport: Transport, signal: AbortSignal | und
         signal,
         delivery: { retries: 0 },
       });
-      return void (await answer.toArray());
+      await answer.toArray();
+      return;
     } catch (error) {
       if (!isTransient(error)) throw error;
       await sleep(readyPollMs, undefined, { signal });

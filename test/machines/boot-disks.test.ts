@@ -38,7 +38,10 @@ async function startRegistry() {
     schemaVersion: 2,
     config: add('config.v1alpha1+json', Buffer.from('{}')),
     layers: [
-add('rootfs.v1alpha1.rootfs', gzipSync(bootDisk)), add('squashfs.v1alpha1.squashfs', Buffer.alloc(4096, 1)), add('iso', Buffer.alloc(4096, 2))],
+      add('rootfs.v1alpha1.rootfs', gzipSync(bootDisk)),
+      add('squashfs.v1alpha1.squashfs', Buffer.alloc(4096, 1)),
+      add('iso', Buffer.alloc(4096, 2)),
+    ],
   };
   blobs.set('1', Buffer.from(JSON.stringify(manifest)));
   const server = createServer(({ url = '', headers }, response) => {

@@ -21,7 +21,8 @@ const reaches = (ip: string) => `ping -c 1 -W 3 ${ip} >/dev/null 2>&1 && echo ye
 const waitFor = (path: string) => `until [ -e ${path} ]; do sleep 0.2; done`;
 
 describe.skipIf(missing('sandbox', 'qemu-system-x86_64', 'runc', 'kubectl', 'busybox', 'cpio'))(
-  'machines on QEMU', { timeout: 400_000 },
+  'machines on QEMU',
+  { timeout: 400_000 },
   () => {
     let host: MachineHost;
     let virtualIp = '';
@@ -130,10 +131,10 @@ describe.skipIf(missing('sandbox', 'qemu-system-x86_64', 'runc', 'kubectl', 'bus
     test('machines of one network reach each other, and another network only once they are peers', async () => {
       expect(await host.sh('one', reaches('10.0.7.255'))).toBe('yes');
       expect(await host.sh('two', 'wget -qO- http://10.0.0.1')).toBe('page of one');
-    // Busybox has no client for DHCPv6. The route comes from the router.
-    await host.sh('one', 'ip address add fd00::1/128 dev eth0');
-    await host.sh('two', 'ip address add fd00::2/128 dev eth0');
-    await expect.poll(() => host.sh('one', reaches('fd00::2')), patiently).toBe('yes');
+      // Busybox has no client for DHCPv6. The route comes from the router.
+      await host.sh('one', 'ip address add fd00::1/128 dev eth0');
+      await host.sh('two', 'ip address add fd00::2/128 dev eth0');
+      await expect.poll(() => host.sh('one', reaches('fd00::2')), patiently).toBe('yes');
 
       await host.apply(network('other'));
       await host.patch('two', { networkInterfaces: [nicIn('other', '10.0.0.2')] });

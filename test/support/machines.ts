@@ -32,10 +32,18 @@ export const ownVirtualIp = {
 } as const;
 
 /** An ephemeral interface, which is named after its network. */
-export function nicIn(name: string, ips: string | string[], spec: Partial<NetworkInterfaceSpec> = {}): MachineInterface {
+export function nicIn(
+  name: string,
+  ips: string | string[],
+  spec: Partial<NetworkInterfaceSpec> = {},
+): MachineInterface {
   return {
     name,
-    ephemeral: { networkInterfaceTemplate: { spec: { networkRef: { name }, ips: [ips].flat().map((value) => ({ value })), ...spec } } },
+    ephemeral: {
+      networkInterfaceTemplate: {
+        spec: { networkRef: { name }, ips: [ips].flat().map((value) => ({ value })), ...spec },
+      },
+    },
   };
 }
 

@@ -33,7 +33,10 @@ export function addMachineCommands(program: Command): void {
     .description('make an image from a kernel, an initramfs and a root disk, or from a bootable disk alone')
     .option('--kernel <file>', 'a Linux kernel')
     .option('--initramfs <file>', 'its first file system')
-    .option('--command-line <text>', 'its arguments (default: console=ttyS0 no_timer_check, and root=/dev/vda with a disk)')
+    .option(
+      '--command-line <text>',
+      'its arguments (default: console=ttyS0 no_timer_check, and root=/dev/vda with a disk)',
+    )
     .option('--disk <file>', 'the root disk, raw or qcow2')
     .option('--out-file <file>', 'write an OCI archive, in place of adding the image to your store')
     .addOption(outputOption())

@@ -89,7 +89,9 @@ test('a machine goes where its volume or its network is', async ({ cluster, clie
     'roomy',
   ]);
   await client.create(network('lan'));
-  await client.create(machine('apart', { machinePoolRef: { name: 'roomy' }, networkInterfaces: [nicIn('lan', '10.0.0.3')] }));
+  await client.create(
+    machine('apart', { machinePoolRef: { name: 'roomy' }, networkInterfaces: [nicIn('lan', '10.0.0.3')] }),
+  );
   await cluster.settled();
   expect(await eventsOf(client, 'apart')).toContain('NetworkSplit: Network "lan" also has machines in pool default');
 });

@@ -36,7 +36,9 @@ export function startInterfaces(context: ControllerContext): void {
   const placeOf = ({ metadata, spec }: Nic, place: string): string =>
     `${metadata.namespace}/${spec.networkRef.name}/${place}`;
   const holders = nics.index('address', (nic) => nic.status?.ips?.map((ip) => placeOf(nic, ip)) ?? []);
-  const inPool = nics.index('pool', (nic) => [nic.status?.machinePoolRef && placeOf(nic, nic.status.machinePoolRef.name)]);
+  const inPool = nics.index('pool', (nic) => [
+    nic.status?.machinePoolRef && placeOf(nic, nic.status.machinePoolRef.name),
+  ]);
   const pools = informers.of(MachinePool);
   const inError = nics.index('state', ({ status }) => [status?.state]);
 
@@ -67,9 +69,16 @@ export function startInterfaces(context: ControllerContext): void {
   function warnOfSplit(nic: Nic, machine: Shared<Machine>): void {
     const own = machine.spec.machinePoolRef?.name;
     if (!own || nic.status?.machinePoolRef) return;
-    const others = pools.list().map(({ metadata }) => metadata.name).filter((pool) => pool !== own && inPool.get(placeOf(nic, pool)).length > 0);
+    const others = pools
+      .list()
+      .map(({ metadata }) => metadata.name)
+      .filter((pool) => pool !== own && inPool.get(placeOf(nic, pool)).length > 0);
     if (others.length > 0)
-      events.warning(machine, 'NetworkSplit', `Network "${nic.spec.networkRef.name}" also has machines in pool ${others.join(', ')}, which this one cannot reach`);
+      events.warning(
+        machine,
+        'NetworkSplit',
+        `Network "${nic.spec.networkRef.name}" also has machines in pool ${others.join(', ')}, which this one cannot reach`,
+      );
   }
 
   async function reconcile(name: ObjectName): Promise<void> {

@@ -26,13 +26,26 @@ function writeArtifact(folder: string, types: string[], config = '{"commandLine"
     blobs.push({ path: `blobs/sha256/${hexOf(digestOf(content))}`, content });
     return { mediaType: `application/vnd.${type}`, digest: digestOf(content), size: Buffer.byteLength(content) };
   };
-  const manifest = { schemaVersion: 2, config: add('onmetal.image.config.v1alpha1+json', config), layers: types.map((type) => add(type)) };
-  const entry = { ...add('oci.image.manifest.v1+json', JSON.stringify(manifest)), annotations: { 'org.opencontainers.image.ref.name': name } };
-  writeFileSync(join(folder, 'os.tar'), tarOf([{ path: 'index.json', content: JSON.stringify({ manifests: [entry] }) }, ...blobs]));
+  const manifest = {
+    schemaVersion: 2,
+    config: add('onmetal.image.config.v1alpha1+json', config),
+    layers: types.map((type) => add(type)),
+  };
+  const entry = {
+    ...add('oci.image.manifest.v1+json', JSON.stringify(manifest)),
+    annotations: { 'org.opencontainers.image.ref.name': name },
+  };
+  writeFileSync(
+    join(folder, 'os.tar'),
+    tarOf([{ path: 'index.json', content: JSON.stringify({ manifests: [entry] }) }, ...blobs]),
+  );
 }
 
 test('what is packed comes back byte for byte, and is not pruned while a machine has it', async ({ folder }) => {
-  const contents = { kernel: Buffer.from('kernel'), rootfs: Buffer.concat([Buffer.alloc(2 ** 20), Buffer.from('x')], 2 ** 22) };
+  const contents = {
+    kernel: Buffer.from('kernel'),
+    rootfs: Buffer.concat([Buffer.alloc(2 ** 20), Buffer.from('x')], 2 ** 22),
+  };
   for (const [part, content] of Object.entries(contents)) writeFileSync(join(folder, part), content);
   const parts = { kernel: join(folder, 'kernel'), rootfs: join(folder, 'rootfs') };
   await packImage(join(folder, 'os.tar'), { name, parts, commandLine: 'a="b, c"' });
@@ -46,7 +59,11 @@ test('what is packed comes back byte for byte, and is not pruned while a machine
 });
 
 test("both eras' media types are read", async ({ folder }) => {
-  const types = ['onmetal.image.vmlinuz.v1alpha1.vmlinuz', 'ironcore.image.initramfs.v1alpha1.initramfs', 'ironcore.image.rootfs'];
+  const types = [
+    'onmetal.image.vmlinuz.v1alpha1.vmlinuz',
+    'ironcore.image.initramfs.v1alpha1.initramfs',
+    'ironcore.image.rootfs',
+  ];
   writeArtifact(folder, types, '\uFEFF{"commandLine": "quiet"}\r\n');
   const { parts, commandLine } = await use(folder);
   expect([parts.kernel, parts.initramfs, parts.rootfs].map((path = '') => readFileSync(path, 'utf8'))).toEqual(types);

@@ -73,8 +73,8 @@ export function imageCases(engineOf: () => TestEngine): void {
     await images.load(join(folder, 'base.tar'));
     const usual = await engine.docker('images', '--quiet', helperImage);
     onTestFinished(async () => {
- await engine.docker(...(usual ? ['tag', usual, helperImage] : ['rmi', helperImage]));
-});
+      await engine.docker(...(usual ? ['tag', usual, helperImage] : ['rmi', helperImage]));
+    });
 
     await buildFromBase(
       { engine: client, log: createLog('error'), labels: { 'pinnace.cluster': 'builder' } },

@@ -2,7 +2,10 @@
 module.exports = async ({ cluster, client }, { Deployment, Pod, connect }) => {
   const labels = { app: 'web' };
   const template = { metadata: { labels }, spec: { containers: [{ name: 'web', image: 'web' }] } };
-  const web = Deployment.of({ metadata: { name: 'web' }, spec: { replicas: 2, selector: { matchLabels: labels }, template } });
+  const web = Deployment.of({
+    metadata: { name: 'web' },
+    spec: { replicas: 2, selector: { matchLabels: labels }, template },
+  });
   await client.create(web);
   await cluster.clock.advance('1m');
   const overTls = await connect({ kubeconfig: cluster.kubeconfigPath });

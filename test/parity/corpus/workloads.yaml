@@ -226,7 +226,10 @@ spec:
           - configMap: { name: settings, items: [{ key: b, path: b }] }
           - downwardAPI: { items: [{ path: c, fieldRef: { fieldPath: metadata.name } }] }
           - serviceAccountToken: { path: token, audience: vault, expirationSeconds: 600 }
-    - { name: driver, csi: { driver: csi.example.com, nodePublishSecretRef: { name: keys }, volumeAttributes: { a: b } } }
+    - {
+        name: driver,
+        csi: { driver: csi.example.com, nodePublishSecretRef: { name: keys }, volumeAttributes: { a: b } },
+      }
     - name: own
       ephemeral:
         volumeClaimTemplate:
@@ -366,7 +369,11 @@ spec:
       restartPolicy: Always
       volumes: [{ name: settings, configMap: { name: settings } }]
       containers:
-        - { name: db, image: db, volumeMounts: [{ name: data, mountPath: /data }, { name: settings, mountPath: /etc/db }] }
+        - {
+            name: db,
+            image: db,
+            volumeMounts: [{ name: data, mountPath: /data }, { name: settings, mountPath: /etc/db }],
+          }
   volumeClaimTemplates:
     - metadata: { name: data, labels: { app: db } }
       spec: { accessModes: [ReadWriteOnce], storageClassName: fast, resources: { requests: { storage: 1Gi } } }
@@ -457,7 +464,11 @@ spec:
     - type: ContainerResource
       containerResource: { name: memory, container: web, target: { type: AverageValue, averageValue: 1Gi } }
     - type: Pods
-      pods: { metric: { name: load, selector: { matchLabels: { a: b } } }, target: { type: AverageValue, averageValue: 1k } }
+      pods:
+        {
+          metric: { name: load, selector: { matchLabels: { a: b } } },
+          target: { type: AverageValue, averageValue: 1k },
+        }
     - type: Object
       object:
         describedObject: { apiVersion: v1, kind: Service, name: web }
