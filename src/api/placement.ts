@@ -1,6 +1,7 @@
 // Whether a pod may be on a node, as far as labels and taints decide it.
 import type { Frozen } from '../base/json.ts';
 import type { Node, NodeSelector, NodeSelectorTerm, PodSpec, Taint, Toleration } from './generated/core-v1.ts';
+import type { Shared } from './kind.ts';
 import { hasLabels, meetsRequirement } from './selectors.ts';
 
 export function tolerates(toleration: Frozen<Toleration>, taint: Frozen<Taint>): boolean {
@@ -40,4 +41,8 @@ export function matchesNodeSelector(selector: Frozen<NodeSelector> | undefined, 
 export function selectsNode({ nodeSelector, affinity }: Frozen<PodSpec>, node: Frozen<Node>): boolean {
   const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   return hasLabels(nodeSelector, node.metadata.labels) && matchesNodeSelector(required, node);
+}
+
+export function zoneOf(node: Shared<Node> | undefined): string | undefined {
+  return node?.metadata.labels?.['topology.kubernetes.io/zone'];
 }

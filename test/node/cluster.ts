@@ -51,10 +51,7 @@ export class Place {
 
   /** What a script prints in a pod, whatever its exit code. */
   async sh(pod: string, script: string): Promise<string> {
-    const t0 = Date.now();
-    const r = (await this.kubectl('exec', pod, '--', 'sh', '-c', `exec 2>&1; ${script}; true`)).trim();
-    console.log(new Date(), Date.now() - t0, pod, script.slice(0, 50), r);
-    return r;
+    return (await this.kubectl('exec', pod, '--', 'sh', '-c', `exec 2>&1; ${script}; true`)).trim();
   }
 }
 

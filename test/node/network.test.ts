@@ -48,6 +48,14 @@ describe.skipIf(cannotRun)(`the network of two runc nodes (${cannotRun ?? 'runs'
       await expect.poll(() => place.sh(pod, distinct(get('web'))), patiently).toBe(pod);
   });
 
+  test('a Service that prefers the same node leaves it only when no endpoint is there', async ({ place }) => {
+    await place.service('web', { trafficDistribution: 'PreferSameNode' });
+    await Promise.all([place.pod('web-a', { nodeName: 'node-1' }), place.pod('client', { nodeName: 'node-2' })]);
+    await expect.poll(() => place.sh('client', distinct(get('web'))), patiently).toBe('web-a');
+    await place.pod('web-b', { nodeName: 'node-2' });
+    await expect.poll(() => place.sh('client', distinct(get('web'))), patiently).toBe('web-b');
+  });
+
   test('a pod reaches the API by name, and is known by its token', async ({ place }) => {
     await place.pod('client');
     const script = `wget -qO- --header "Authorization: Bearer $(cat /var/run/secrets/kubernetes.io/serviceaccount/token)" \\

@@ -1,7 +1,8 @@
-import { Namespace, Pod, Service } from '../../api/generated/core-v1.ts';
+import { Namespace, Node, Pod, Service } from '../../api/generated/core-v1.ts';
 import { EndpointSlice } from '../../api/generated/discovery-v1.ts';
 import { NetworkPolicy } from '../../api/generated/networking-v1.ts';
 import type { Shared } from '../../api/kind.ts';
+import { zoneOf } from '../../api/placement.ts';
 import { isPodFinished } from '../../api/pods.ts';
 import { equal } from '../../base/json.ts';
 import type { ControllerContext } from '../../reconcile/context.ts';
@@ -34,6 +35,7 @@ export class Firewall {
     informers.of(EndpointSlice).onChange(changed);
     informers.of(NetworkPolicy).onChange(changed);
     informers.of(Namespace).onChange(() => this.#hasPolicies && changed());
+    informers.of(Node).onChange(({ old, object }) => zoneOf(old) !== zoneOf(object) && changed());
     informers.of(Pod).onChange((change) => {
       const { metadata, status } = change.object;
       if (change.type === 'deleted' || status.podIP === this.#newAddresses.get(metadata.uid))
@@ -85,6 +87,7 @@ export class Firewall {
       pods: pods.flatMap((pod) => addressed(pod, this.#newAddresses.get(pod.metadata.uid))),
       policies: informers.of(NetworkPolicy).list(),
       labelsOfNamespace: (name) => informers.of(Namespace).get(name)?.metadata.labels,
+      zoneOfNode: (name) => zoneOf(informers.of(Node).get(name)),
       dnsIp: this.#dnsIp,
     };
   }

@@ -13,6 +13,7 @@ import type { ProxiedPort } from './service-ports.ts';
 
 export interface World extends PolicyWorld {
   readonly ports: readonly ProxiedPort[];
+  zoneOfNode(name: string): string | undefined;
 }
 
 /** One node's nftables table. Its updates must not overlap. */
@@ -35,7 +36,7 @@ export class NodeRules {
   async update(world: World): Promise<void> {
     const node = this.#node;
     const translations = [
-      ...world.ports.flatMap((port) => serviceTranslations(port, node)),
+      ...world.ports.flatMap((port) => serviceTranslations(port, node, world.zoneOfNode(node.name))),
       ...world.pods.flatMap(hostPortsOf).flatMap((port) => hostPortTranslations(port, node)),
     ];
     const table = [...serviceRules(translations, node), ...policyRules(world, node.name)];

@@ -1,7 +1,7 @@
 // Services and their EndpointSlices, joined into what the rules, the loopback ports and the Ingress controller need.
 import { isIPv4 } from 'node:net';
 import type { Service, ServicePort } from '../../api/generated/core-v1.ts';
-import { EndpointSlice } from '../../api/generated/discovery-v1.ts';
+import { type EndpointHints, EndpointSlice } from '../../api/generated/discovery-v1.ts';
 import { keyOf, type ObjectName, type Shared } from '../../api/kind.ts';
 import { compareText } from '../../base/collections.ts';
 import type { Frozen } from '../../base/json.ts';
@@ -18,6 +18,7 @@ export interface Backend {
   readonly nodeName: string | undefined;
   /** A draining one is terminating, and still serves. */
   readonly state: 'ready' | 'draining';
+  readonly hints?: Frozen<EndpointHints> | undefined;
 }
 
 /** One port of a Service that has an address. */
@@ -72,10 +73,11 @@ export function backendsOf(servicePort: Frozen<ServicePort>, slices: readonly Sh
       addresses: [ip = ''],
       conditions,
       nodeName,
+      hints,
     } of endpoints ?? []) {
       const { ready = true, serving = true, terminating } = conditions ?? {};
       if (port && isIPv4(ip) && (ready || (serving && terminating)))
-        backends.set(`${ip}:${port}`, { ip, port, nodeName, state: ready ? 'ready' : 'draining' });
+        backends.set(`${ip}:${port}`, { ip, port, nodeName, hints, state: ready ? 'ready' : 'draining' });
     }
   }
   return [...backends].sort(([a], [b]) => compareText(a, b)).map(([, backend]) => backend);
@@ -85,4 +87,13 @@ export function backendsOf(servicePort: Frozen<ServicePort>, slices: readonly Sh
 export function usable(backends: readonly Backend[]): readonly Backend[] {
   const ready = backends.filter(({ state }) => state === 'ready');
   return ready.length > 0 ? ready : backends;
+}
+
+/** Those that are hinted for this node, else for its zone, else all. Hints count only if every backend has them. */
+export function nearest(backends: readonly Backend[], nodeName: string, zone: string | undefined): readonly Backend[] {
+  const hintedFor = (scope: keyof EndpointHints, place: string | undefined): Backend[] =>
+    backends.every(({ hints }) => hints?.[scope]?.length)
+      ? backends.filter(({ hints }) => hints?.[scope]?.some(({ name }) => name === place))
+      : [];
+  return [hintedFor('forNodes', nodeName), hintedFor('forZones', zone)].find(({ length }) => length > 0) ?? backends;
 }

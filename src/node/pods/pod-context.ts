@@ -29,3 +29,9 @@ export function recordEvent(
 ): void {
   if (!signal.aborted) events[type](state.pod, reason, message, slot && fieldPathOf(slot));
 }
+
+/** A simulated node enforces nothing, and its users know that. */
+export function warnNotEnforced(context: PodContext, what: string): void {
+  if (context.driver.simulation) return;
+  recordEvent(context, undefined, 'warning', 'NotEnforced', `Pinnace's node does not enforce ${what}`);
+}

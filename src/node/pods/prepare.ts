@@ -3,7 +3,7 @@ import { RuntimeClass } from '../../api/generated/node-v1.ts';
 import type { Shared } from '../../api/kind.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { PodVolumes } from '../volumes/pod-volumes.ts';
-import { type PodContext, recordEvent } from './pod-context.ts';
+import { type PodContext, warnNotEnforced } from './pod-context.ts';
 import { sandboxSpecOf } from './sandbox-spec.ts';
 import { StartFailure } from './state.ts';
 
@@ -23,7 +23,7 @@ async function createSandbox(context: PodContext): Promise<void> {
     if (field) throw new Error(`${field} is not supported by Pinnace's node`);
     await checkRuntimeClass(context);
     const fields = unenforcedFields(state.pod).join(', ');
-    if (fields) recordEvent(context, undefined, 'warning', 'NotEnforced', `Pinnace's node does not enforce ${fields}`);
+    if (fields) warnNotEnforced(context, fields);
   }
   state.sandbox = await driver.createSandbox(sandboxSpecOf(state.pod, hostResolvConf));
   // Init containers run again in a new sandbox. A simulated one is as good as the old.
@@ -48,7 +48,9 @@ function unenforcedFields({ spec }: Shared<Pod>): string[] {
   const onDisk = (spec.volumes ?? []).filter(({ emptyDir }) => emptyDir?.sizeLimit && emptyDir.medium !== 'Memory');
   const limited = spec.containers.filter(({ resources }) => resources?.limits?.['ephemeral-storage']);
   const contexts = [spec, ...spec.containers].flatMap(({ securityContext }) => securityContext ?? []);
+  const sharesLimits = spec.resources?.limits && spec.containers.length > 1;
   return [
+    ...(sharesLimits ? ['spec.resources.limits on the sum of the containers'] : []),
     ...(contexts.some(({ appArmorProfile }) => appArmorProfile && appArmorProfile.type !== 'Unconfined')
       ? ['appArmorProfile']
       : []),

@@ -4,7 +4,7 @@ import { realClock, type Timer } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Frozen } from '../../base/json.ts';
 import type { VolumeFile, VolumeSpec } from '../driver.ts';
-import { factsOf, type PodContext, recordEvent } from '../pods/pod-context.ts';
+import { factsOf, type PodContext, recordEvent, warnNotEnforced } from '../pods/pod-context.ts';
 import { StartFailure } from '../pods/state.ts';
 import { holdsFiles, UnsupportedVolume, volumeSpecOf } from './volume-spec.ts';
 
@@ -63,7 +63,12 @@ export class PodVolumes {
     const context = this.#context;
     const { driver, state, sources } = context;
     try {
-      const spec = await volumeSpecOf(volume, { facts: factsOf(context), sources, token: (each) => this.#token(each) });
+      const spec = await volumeSpecOf(volume, {
+        facts: factsOf(context),
+        sources,
+        token: (each) => this.#token(each),
+        notEnforced: (what) => warnNotEnforced(context, what),
+      });
       const made = this.#made.get(volume.name);
       if (this.#closed || (made?.type === 'files' && spec.type === 'files' && sameFiles(made.files, spec.files)))
         return;

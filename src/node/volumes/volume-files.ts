@@ -15,6 +15,7 @@ export interface VolumeInputs {
   readonly facts: PodFacts;
   readonly sources: Sources;
   token(projection: Frozen<ServiceAccountTokenProjection>): Promise<string>;
+  notEnforced(what: string): void;
 }
 
 interface Selection {

@@ -55,10 +55,12 @@ async function claimedVolume(
   return bound;
 }
 
-function claimedSpec({ metadata, spec }: Shared<PersistentVolume>, { facts }: VolumeInputs): VolumeSpec {
+function claimedSpec({ metadata, spec }: Shared<PersistentVolume>, inputs: VolumeInputs): VolumeSpec {
+  const { facts } = inputs;
   if (!matchesNodeSelector(spec.nodeAffinity?.required, facts.node)) {
     throw new Error(`the node affinity of PersistentVolume "${metadata.name}" does not match this node`);
   }
+  if (spec.mountOptions?.length) inputs.notEnforced(`mountOptions of PersistentVolume "${metadata.name}"`);
   const fsGroup = facts.pod.spec.securityContext?.fsGroup;
   if (spec.local) return { type: 'host', path: spec.local.path, check: 'Directory', fsGroup };
   if (spec.hostPath) return { type: 'host', path: spec.hostPath.path, check: spec.hostPath.type };

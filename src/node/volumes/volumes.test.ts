@@ -77,6 +77,20 @@ test('a type of volume that a real node cannot make is named in the status', asy
   );
 });
 
+test('mount options, which the node does not apply, are named in an Event', async () => {
+  const { client, settledPod } = await watchedCluster();
+  const terms = { accessModes: ['ReadWriteOnce' as const], storageClassName: '' };
+  const volume = { ...terms, capacity: { storage: '1Gi' }, hostPath: { path: '/data' }, mountOptions: ['noatime'] };
+  await client.create(PersistentVolume.of({ metadata: { name: 'disk' }, spec: volume }));
+  const claim = { ...terms, resources: { requests: { storage: '1Gi' } } };
+  await client.create(PersistentVolumeClaim.of({ metadata: { name: 'data' }, spec: claim }));
+  await client.create(mounting({ persistentVolumeClaim: { claimName: 'data' } }));
+  expect(isPodReady(await settledPod())).toBe(true);
+  expect(await nodeEvents(client, 'web')).toContain(
+    `NotEnforced: Pinnace's node does not enforce mountOptions of PersistentVolume "disk"`,
+  );
+});
+
 test('a claim is provisioned for its first pod, grows, and takes its data with it', async () => {
   const { cluster, client, claims, settledPod } = await watchedCluster();
   const asking = (storage: string) => ({ resources: { requests: { storage } } });

@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { clusterTest } from '../../../../test/support/cluster.ts';
 import { markReady, node, pod, times } from '../../../../test/support/hand-made.ts';
+import { eventReasons } from '../../../../test/support/workloads.ts';
 import { Endpoints, Service } from '../../../api/generated/core-v1.ts';
 import { EndpointSlice } from '../../../api/generated/discovery-v1.ts';
 
@@ -52,4 +53,10 @@ test('hand-written Endpoints may come before their Service, and go with it', asy
   await client.delete(web);
   await cluster.settled();
   expect([await client.find(Endpoints, 'web'), await client.list(EndpointSlice, ofWeb)]).toEqual([undefined, []]);
+});
+
+test('a Service that asks for automatic hints hears that it gets none', async ({ cluster, client }) => {
+  const annotations = { 'service.kubernetes.io/topology-mode': 'Auto' };
+  await client.create({ ...web, metadata: { name: 'web', annotations } });
+  expect(await eventReasons(cluster, 'web')).toEqual(['TopologyAwareHintsDisabled']);
 });

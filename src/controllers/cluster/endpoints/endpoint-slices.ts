@@ -2,10 +2,12 @@ import { Node, type Pod, Service } from '../../../api/generated/core-v1.ts';
 import { type Endpoint, type EndpointHints, EndpointSlice } from '../../../api/generated/discovery-v1.ts';
 import type { ObjectName, Shared } from '../../../api/kind.ts';
 import { controllerReference } from '../../../api/owners.ts';
+import { zoneOf } from '../../../api/placement.ts';
 import { isPodReady } from '../../../api/pods.ts';
 import { groupBy } from '../../../base/collections.ts';
 import type { ControllerContext } from '../../../reconcile/context.ts';
 import { Controller } from '../../../reconcile/controller.ts';
+import { EventRecorder } from '../../../reconcile/event-recorder.ts';
 import {
   type Backend,
   backendsOf,
@@ -29,9 +31,7 @@ import {
 
 const manager = 'endpointslice-controller.k8s.io';
 const endpointsPerSlice = 100;
-
-const zoneOf = (node: Shared<Node> | undefined): string | undefined =>
-  node?.metadata.labels?.['topology.kubernetes.io/zone'];
+const automaticHints = ['service.kubernetes.io/topology-mode', 'service.kubernetes.io/topology-aware-hints'];
 
 export function runEndpointSlices(context: ControllerContext): void {
   const { client, informers } = context;
@@ -56,6 +56,14 @@ export function runEndpointSlices(context: ControllerContext): void {
     );
   }
 
+  const events = new EventRecorder(context, 'endpoint-slice-controller');
+  services.onChange(({ type, old, object }) => {
+    const annotation = askingForHints(object);
+    if (type === 'deleted' || !annotation || (old && askingForHints(old))) return;
+    const message = `Pinnace does not implement the annotation ${annotation}: use spec.trafficDistribution`;
+    events.warning(object, 'TopologyAwareHintsDisabled', message);
+  });
+
   followBackends(new Controller(context, { name: 'endpointslice', reconcile }), informers)
     .watches(EndpointSlice, (slice) => serviceOf(slice, manager))
     .watches(
@@ -63,6 +71,10 @@ export function runEndpointSlices(context: ControllerContext): void {
       () => services.list().map(({ metadata }) => metadata),
       ({ type, old, object }) => type !== 'modified' || zoneOf(old) !== zoneOf(object),
     );
+}
+
+function askingForHints({ metadata }: Shared<Service>): string | undefined {
+  return automaticHints.find((key) => metadata.annotations?.[key]?.toLowerCase() === 'auto');
 }
 
 /** A pod whose node is gone is left out, unless the Service wants every address. */

@@ -1,5 +1,6 @@
 // Decides the engine's configuration for a container of a pod. It does no I/O.
 import { posix } from 'node:path';
+import { ContainerConfigError } from '../../container-config-error.ts';
 import type { ContainerResources, ContainerSpec } from '../../driver.ts';
 import { capabilitiesOf } from '../common/capabilities.ts';
 import { limitsOf, oomScoreOf } from '../common/limits.ts';
@@ -66,8 +67,11 @@ export function resourcesOf(resources: ContainerResources): Record<string, numbe
   return { CpuShares: cpu?.shares, CpuQuota: cpu?.quota, CpuPeriod: cpu?.period, Memory, MemorySwap: Memory };
 }
 
-function userOf({ container, image }: ContainerSpec): string | undefined {
+function userOf({ pod, container, image }: ContainerSpec): string | undefined {
   const { runAsUser, runAsGroup } = container.securityContext ?? {};
+  // The engine adds the image's groups unless it is given the primary one.
+  if (runAsGroup === undefined && pod.spec.securityContext?.supplementalGroupsPolicy === 'Strict')
+    throw new ContainerConfigError('supplementalGroupsPolicy: Strict needs a runAsGroup on Docker');
   if (runAsGroup === undefined) return runAsUser?.toString();
   return `${runAsUser ?? (image.user?.split(':')[0] || 0)}:${runAsGroup}`;
 }

@@ -4,6 +4,7 @@ import { EndpointSlice } from '../../../api/generated/discovery-v1.ts';
 import { keyOf, type ObjectName } from '../../../api/kind.ts';
 import { equal, type Frozen } from '../../../base/json.ts';
 import { Controller } from '../../../reconcile/controller.ts';
+import { EventRecorder } from '../../../reconcile/event-recorder.ts';
 import { type Backends, backendsFor, pick } from '../balancing.ts';
 import type { Entrance } from '../entrances.ts';
 import type { NodeFinder } from '../network-node.ts';
@@ -48,6 +49,13 @@ export function publishServices({ context, nodeFor }: Entrance, loopback: Loopba
     if (!equal(service.status.loadBalancer?.ingress, ingress))
       await client.updateStatus({ ...service, status: { ...service.status, loadBalancer: { ingress } } });
   }
+
+  const events = new EventRecorder(context, 'pinnace-network');
+  services.onChange(({ type, old, object }) => {
+    const port = object.spec.healthCheckNodePort;
+    if (nodeFor && port && type !== 'deleted' && port !== old?.spec.healthCheckNodePort)
+      events.warning(object, 'NotServed', `Nothing answers on healthCheckNodePort ${port}`);
+  });
 
   new Controller(context, { name: 'node ports', reconcile }).for(Service);
 }

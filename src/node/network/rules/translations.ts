@@ -1,7 +1,7 @@
 // Which addresses and ports a node translates, and to what.
 import { keyOf } from '../../../api/kind.ts';
 import type { HostPort } from '../pod-addresses.ts';
-import { isLoopback, type Protocol, type ProxiedPort, usable } from '../service-ports.ts';
+import { isLoopback, nearest, type Protocol, type ProxiedPort, usable } from '../service-ports.ts';
 
 export interface NodeFacts {
   readonly name: string;
@@ -30,10 +30,11 @@ export interface Translation {
 }
 
 /** The first that fits a packet counts. */
-export function serviceTranslations(proxied: ProxiedPort, node: NodeFacts): Translation[] {
+export function serviceTranslations(proxied: ProxiedPort, node: NodeFacts, zone: string | undefined): Translation[] {
   const { service, clusterIp, externalIps, protocol, port, nodePort, backends } = proxied;
   const { internalTrafficPolicy, externalTrafficPolicy, sessionAffinity, sessionAffinityConfig } = service.spec;
-  const [anywhere, here] = [usable(backends), usable(backends.filter(({ nodeName }) => nodeName === node.name))];
+  const anywhere = nearest(usable(backends), node.name, zone);
+  const here = usable(backends.filter(({ nodeName }) => nodeName === node.name));
   const common = {
     owner: `${keyOf(service.metadata)} ${protocol} ${port}`,
     protocol,
