@@ -29,7 +29,10 @@ function podNamed(name: string) {
   });
 }
 
+const fillers = Array.from({ length: 100 }, (_, index) => ConfigMap.of({ metadata: { name: `filler-${index}` } }));
+
 async function prepare({ client }: Cluster) {
+  await Promise.all(fillers.map((filler) => client.create(filler)));
   await client.create(ConfigMap.of({ metadata: { name: 'settings' }, data: { colour: 'red' } }));
   const spec = { selector: { app: 'churn' }, ports: [{ port: 80 }] };
   await client.create(Service.of({ metadata: { name: 'churn' }, spec }));
@@ -55,8 +58,6 @@ async function heapMiB(cluster: Cluster) {
   // A recorder forgets its old Events when it writes the next.
   await churn(cluster, { pods: 1, atOnce: 1 });
   const { client } = cluster;
-  const fillers = Array.from({ length: 100 }, (_, index) => ConfigMap.of({ metadata: { name: `filler-${index}` } }));
-  await Promise.all(fillers.map((filler) => client.apply(filler)));
   for (let round = 0; round < 201; round++)
     await Promise.all(fillers.map((filler) => client.patch(filler, { data: { round: String(round) } })));
   await cluster.settled();
