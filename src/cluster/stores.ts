@@ -38,12 +38,12 @@ export function mustHaveNoEtcdFlags({ etcdCafile, etcdCertfile, etcdKeyfile }: E
     throw new PinnaceError('--etcd-cafile, --etcd-certfile and --etcd-keyfile need the store etcd://HOST:PORT.');
 }
 
-/** SQLite would take a file that is missing or empty for a new database. */
+/** SQLite would take a file that is missing, empty or of one byte for a new database. */
 export function journalOf(directory: DataDirectory): SqliteJournal {
   const size = statSync(directory.database, { throwIfNoEntry: false })?.size;
-  if (!size && directory.lastRun()?.hasDatabase)
+  if ((size ?? 0) <= 1 && directory.lastRun()?.hasDatabase)
     throw new PinnaceError(
-      `the database ${directory.database} is ${size === 0 ? 'empty' : 'missing'}. Use "pinnace restore FILE --replace", or start again with "pinnace delete".`,
+      `the database ${directory.database} is ${size === undefined ? 'missing' : 'empty'}. Use "pinnace restore FILE --replace", or start again with "pinnace delete".`,
     );
   return new SqliteJournal(directory.database);
 }
