@@ -9,7 +9,7 @@ import { testImage, writeTestImage } from './support/test-image.ts';
 test.for(['runc', 'docker'])('killed while a pod runs on %s, run leaves nothing', async (runtime, { home, skip }) => {
   needs({ skip }, 'sandbox', 'kubectl', 'busybox', ...(runtime === 'runc' ? ['runc'] : engineNeeds));
   const engine = runtime === 'docker' ? await TestEngine.start() : undefined;
-  onTestFinished(() => engine?.stop());
+  onTestFinished(() => engine?.remove());
   Object.assign(home.env, { HOME: home.folder }, engine?.env);
   const mark = `left-by-${runtime}`;
   const pod = `kubectl run web --image=${testImage} -- sh -c 'echo said; sleep 600; : ${mark}'`;

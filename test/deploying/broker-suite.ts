@@ -43,7 +43,9 @@ export function brokerSuite(target: () => Target) {
     const client = target().client.with({ namespace: model });
     if (volumes > 0) await provideVolumes(client, target().folder, model, volumes);
     const writes: string[] = [];
-    const onWrite = ({ kind, metadata }) => writes.push(`${kind}/${metadata.name}@${metadata.resourceVersion}`);
+    // Others write the status of an Ingress, which raises its resourceVersion and not its generation.
+    const onWrite = ({ kind, metadata }) =>
+      writes.push(`${kind}/${metadata.name}@${metadata.generation ?? metadata.resourceVersion}`);
     const broker = await open({ client: client.with({ onWrite }) });
     await broker.ensureNamespace();
     return { broker, client, writes };

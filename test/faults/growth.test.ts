@@ -6,7 +6,7 @@ import { inParallel } from '../../tools/lib/until.ts';
 import { longTest, report, sized } from './form.ts';
 import { configMaps, startServer } from './server-process.ts';
 
-const [updates, samples] = [sized(10_000, 100_000), 10];
+const [updates, samples] = [sized(20_000, 100_000), 10];
 
 test(
   `under ${updates} updates of 10 KB and a watcher that never reads, disk and memory level off`,

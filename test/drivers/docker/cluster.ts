@@ -103,10 +103,11 @@ export function clusterCases(engineOf: () => TestEngine): void {
   };
   const listHoldings = async () => {
     const lists = [
-      ['ps', '--all'],
-      ['volume', 'ls'],
-      ['network', 'ls'],
-    ].map((list) => docker(...list, '--quiet'));
+      docker('ps', '--all', '--quiet'),
+      docker('volume', 'ls', '--quiet'),
+      // The engine's own bridge gets a new id at each of its starts.
+      docker('network', 'ls', '--format={{.Name}}'),
+    ];
     return (await Promise.all(lists)).join('\n');
   };
 
