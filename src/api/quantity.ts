@@ -1,3 +1,5 @@
+import { getOrCreate } from '../base/collections.ts';
+
 export type QuantityFormat = 'binary' | 'decimal' | 'exponent';
 
 /** An exact amount such as `100m` or `1Gi`, which remembers how it was written. */
@@ -42,9 +44,15 @@ export function formatQuantity({ nanos, format }: Quantity): string {
 
 const zero: Quantity = { nanos: 0n, format: 'decimal' };
 
+/** A cluster has few different quantities, and each write and each choice of a node reads them again. */
+const parsed = new Map<string, Quantity>();
+const mostParsed = 1000;
+
 /** For a value that the server has checked. Absent counts as zero. */
 export function quantityOf(text: string | undefined): Quantity {
-  return parseQuantity(text ?? '') ?? zero;
+  if (!text) return zero;
+  if (parsed.size >= mostParsed) parsed.clear();
+  return getOrCreate(parsed, text, () => parseQuantity(text) ?? zero);
 }
 
 /** Whole units, such as bytes, rounded up. */

@@ -33,12 +33,12 @@ export function certificateLifetimeOf({
   );
 }
 
-function issueAdmin(authority: KeyPairPem, lifetimeMs = yearMs): KeyPairPem {
+function issueAdmin(authority: KeyPairPem, lifetimeMs: number): KeyPairPem {
   const subject = { commonName: 'pinnace-admin', organizations: ['system:masters'] };
   return issueKeyPair({ subject, usages: ['client'], lifetimeMs }, authority);
 }
 
-export function newCredentials(): ClusterCredentials {
+export function newCredentials(lifetimeMs = yearMs): ClusterCredentials {
   const authorityNamed = (commonName: string): KeyPairPem =>
     issueKeyPair({ subject: { commonName }, usages: ['authority'], lifetimeMs: 30 * yearMs });
   const authority = authorityNamed('pinnace-ca');
@@ -46,7 +46,7 @@ export function newCredentials(): ClusterCredentials {
     authority,
     frontProxyAuthority: authorityNamed('pinnace-front-proxy-ca'),
     tokenKey: generateKey().key,
-    admin: issueAdmin(authority),
+    admin: issueAdmin(authority, lifetimeMs),
   };
 }
 
@@ -57,17 +57,21 @@ export async function loadCredentials(
 ): Promise<ClusterCredentials> {
   const text = await readFileIfPresent(directory.credentials);
   const stored = text === undefined ? undefined : parseCredentials(text, directory.credentials);
-  const found = stored ?? given ?? newCredentials();
-  const { certificate } = found.admin;
-  const isGood =
-    msUntilDue(certificate) > 0 && Date.parse(new X509Certificate(certificate).validTo) <= Date.now() + lifetimeMs;
-  if (stored && isGood) return stored;
-  const credentials = isGood ? found : { ...found, admin: issueAdmin(found.authority, lifetimeMs) };
+  const found = stored ?? given;
+  const credentials = found ? withFitAdmin(found, lifetimeMs) : newCredentials(lifetimeMs);
+  if (credentials === stored) return stored;
   await Promise.all([
     writeFileAtomically(directory.credentials, JSON.stringify(credentials), { flush: durable }),
     writeFileAtomically(directory.authorityCertificate, credentials.authority.certificate),
   ]);
   return credentials;
+}
+
+function withFitAdmin(credentials: ClusterCredentials, lifetimeMs: number): ClusterCredentials {
+  const { certificate } = credentials.admin;
+  const isFit =
+    msUntilDue(certificate) > 0 && Date.parse(new X509Certificate(certificate).validTo) <= Date.now() + lifetimeMs;
+  return isFit ? credentials : { ...credentials, admin: issueAdmin(credentials.authority, lifetimeMs) };
 }
 
 function parseCredentials(text: string, path: string): ClusterCredentials {

@@ -91,7 +91,8 @@ export class Informer<T extends KubeObject> {
 
   /** For all who share it. The cache keeps its last state. */
   stop(): void {
-    this.#lifetime.abort();
+    // Sharing the reason, if there is one, spares making an error with its stack for each informer.
+    this.#lifetime.abort(this.#environment.signal.reason);
     this.#nextResync?.cancel();
     for (const { wake } of this.#waiting.splice(0)) wake();
   }

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { apiError } from '../api/errors.ts';
 import type { Backend, Commit, Replica, Write } from './backend.ts';
 import { Entry } from './entry.ts';
@@ -73,6 +74,8 @@ export class LocalBackend implements Backend {
     const commits: Commit[] = [];
     const keys = new Set<string>();
     const applied = this.#lastBatch.then(async () => {
+      // The requests that were read in this turn of the event loop share the sync.
+      if (this.#journal !== noJournal) await nextTurn();
       this.#gathering = undefined;
       try {
         await this.#journal.append(commits);

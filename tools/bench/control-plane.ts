@@ -20,11 +20,19 @@ export const start = besideUpstream(async ({ http, began }) => {
 });
 
 export const idle = besideUpstream(async ({ pid }) => {
-  await sleep(5000);
-  const before = usageOf(pid);
-  await sleep(10_000);
-  const after = usageOf(pid);
-  return { 'idle memory, MiB': after.memoryMiB, 'idle CPU in 10 s, ms': after.cpuMs - before.cpuMs };
+  const usageAfter = async (ms: number): Promise<ReturnType<typeof usageOf>> => (await sleep(ms), usageOf(pid));
+  // V8 shrinks its heap once, 8 or 16 s after a start. The second span is clear of that.
+  const [at5, at15, at20, at30] = [
+    await usageAfter(5000),
+    await usageAfter(10_000),
+    await usageAfter(5000),
+    await usageAfter(10_000),
+  ];
+  return {
+    'idle memory, MiB': at15.memoryMiB,
+    'idle CPU from 5 to 15 s, ms': at15.cpuMs - at5.cpuMs,
+    'idle CPU from 20 to 30 s, ms': at30.cpuMs - at20.cpuMs,
+  };
 });
 
 export const write = besideUpstream(async ({ http, pid }, scaled) => {

@@ -8,7 +8,7 @@ import type { Benchmark } from './benchmark.ts';
 import * as controlPlane from './control-plane.ts';
 import { large } from './large.ts';
 import { machines } from './machines.ts';
-import { quantile } from './measure.ts';
+import { cpuTickMs, quantile } from './measure.ts';
 import { pods, simulated } from './nodes.ts';
 import { release, releaseLegacy } from './release.ts';
 import { testKit } from './test-kit.ts';
@@ -64,7 +64,8 @@ for (const name of flags.only?.split(',') ?? Object.keys(benchmarks)) {
 
 const rows = [...samples].map(([figure, bySide]) => {
   const [first = 0, second] = [...bySide.values()].map((values) => Number(quantile(values, 0.5).toFixed(1)));
-  const ratio = second === undefined ? undefined : Math.max(second, 1) / Math.max(first, 1);
+  const ratio =
+    second === undefined ? undefined : Math.max(second, 1) / Math.max(first, figure.includes('CPU') ? cpuTickMs : 1);
   const times = ratio && Number((figure.endsWith('/s') ? 1 / ratio : ratio).toFixed(2));
   return { figure, sides: [...bySide.keys()].join(' | '), first, second, times };
 });

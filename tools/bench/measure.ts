@@ -13,6 +13,9 @@ export function quantile(values: readonly number[], share: number): number {
   return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))] ?? Number.NaN;
 }
 
+/** The kernel counts a process's time in these. */
+export const cpuTickMs = 10;
+
 /** Resident memory and CPU time of a process and all its descendants. */
 export function usageOf(root: number): { cpuMs: number; memoryMiB: number } {
   const processes = readdirSync('/proc')
@@ -24,7 +27,7 @@ export function usageOf(root: number): { cpuMs: number; memoryMiB: number } {
           .split(' ')
           .map(Number);
         const [parent, userTicks = 0, systemTicks = 0, pages = 0] = [stat[1], stat[11], stat[12], stat[21]];
-        return [{ pid: Number(pid), parent, cpuMs: (userTicks + systemTicks) * 10, memoryMiB: pages / 256 }];
+        return [{ pid: Number(pid), parent, cpuMs: (userTicks + systemTicks) * cpuTickMs, memoryMiB: pages / 256 }];
       } catch {
         return [];
       }

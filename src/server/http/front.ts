@@ -18,6 +18,7 @@ import { Backlog, type Wait } from './backlog.ts';
 import { HttpRequest } from './http-request.ts';
 import { type BeginResponse, respond } from './respond.ts';
 import { RightOfWay } from './right-of-way.ts';
+import { WatchPacer } from './watch-pacer.ts';
 
 export interface Connection {
   readonly peer: Peer;
@@ -39,6 +40,7 @@ export class HttpFront {
   readonly #counts: RequestCounts;
   readonly #connections = new WeakMap<Duplex, Connection>();
   readonly #backlog = new Backlog();
+  readonly #watchPacer = new WatchPacer();
   #inFlight = 0;
 
   constructor(server: Server, handle: Handler) {
@@ -131,7 +133,7 @@ export class HttpFront {
       if (socket && reply.upgrade) reply.upgrade(socket);
       else if (socket && reply.watch)
         (await import('./web-socket.ts')).watchOverWebSocket(request, socket, reply.watch);
-      else await respond(request, reply, beginWithWarnings);
+      else await respond(request, reply, beginWithWarnings, this.#watchPacer);
     } catch (error) {
       const refusal = asApiError(error, this.#server.log);
       const retryAfter = refusal.details?.retryAfterSeconds;

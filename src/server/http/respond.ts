@@ -8,6 +8,7 @@ import { stringifyJson } from '../../base/json.ts';
 import type { Reply } from '../exchange.ts';
 import type { HttpRequest } from './http-request.ts';
 import { acceptedMedia } from './media.ts';
+import type { WatchPacer } from './watch-pacer.ts';
 import { sendWatch } from './watch-stream.ts';
 
 /** Sends the status and headers, and gives the stream for the body. Undefined if the caller has gone. */
@@ -17,11 +18,16 @@ const gzipFromLength = 128 * 1024;
 /** About what an open response takes beside its text, and what a long one has on its way. */
 const [responseBytes, longResponseBytes] = [16 * 1024, 512 * 1024];
 
-export function respond(request: HttpRequest, reply: Reply, begin: BeginResponse): MaybePromise<void> {
+export function respond(
+  request: HttpRequest,
+  reply: Reply,
+  begin: BeginResponse,
+  pacer?: WatchPacer,
+): MaybePromise<void> {
   const { status = 200, headers = {} } = reply;
   if (reply.watch) {
     const response = begin(status, { 'content-type': 'application/json', ...headers });
-    return sendWatch(reply.watch, response, { onUnread: (bytes) => awaitReading(request, response, bytes) });
+    return sendWatch(reply.watch, response, { pacer, onUnread: (bytes) => awaitReading(request, response, bytes) });
   }
   if (reply.stream) return pipe([reply.stream], begin(status, headers));
   if (reply.content !== undefined) return send(request, status, headers, [reply.content], begin);

@@ -3,8 +3,15 @@ import { stringifyJson } from '../../base/json.ts';
 import type { Reply } from '../exchange.ts';
 import { asApiError } from '../failure.ts';
 import { limits } from '../limits.ts';
+import { WatchPacer } from './watch-pacer.ts';
 
 const charactersPerWrite = 256 * 1024;
+
+interface Manner {
+  readonly lineByLine?: boolean;
+  readonly onUnread?: (bytes: number) => void;
+  readonly pacer?: WatchPacer | undefined;
+}
 
 /**
  * One line for each event, and one write for the events of a commit. A watcher that falls too far behind is ended, and
@@ -13,7 +20,7 @@ const charactersPerWrite = 256 * 1024;
 export function sendWatch(
   start: NonNullable<Reply['watch']>,
   response: Writable | undefined,
-  { lineByLine = false, onUnread }: { lineByLine?: boolean; onUnread?: (bytes: number) => void } = {},
+  { lineByLine = false, onUnread, pacer = new WatchPacer() }: Manner = {},
 ): void {
   if (!response) return;
   let lines: string[] = [];
@@ -28,15 +35,22 @@ export function sendWatch(
       size += lines[count]?.length ?? 0;
     const text = lines.splice(0, count).join('');
     unsent -= text.length;
-    onUnread?.(text.length);
-    if (text) return void response.write(text, (error) => error ?? flush());
+    // It is held as text, and once more as bytes.
+    onUnread?.(2 * text.length);
+    const isBehind = lines.length > 0;
+    if (text) return void response.write(text, (error) => error ?? goOn(isBehind));
     state = 'idle';
     if (ended) response.end();
+  };
+  const goOn = (isBehind: boolean): void => {
+    if (isBehind || lines.length === 0) return flush();
+    onUnread?.(0);
+    pacer.schedule(flush);
   };
   const wake = (): void => {
     if (state === 'busy') return;
     state = 'busy';
-    setImmediate(flush);
+    pacer.schedule(flush);
   };
   const add = (type: string, json: string): void => {
     const line = `{"type":"${type}","object":${json}}\n`;

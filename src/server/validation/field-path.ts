@@ -123,14 +123,17 @@ export class FieldPath {
   }
 }
 
-// Any property that a FieldPath lacks is a child. Behind the prototype, the proxy costs the checks nothing.
-Object.setPrototypeOf(
-  FieldPath.prototype,
-  new Proxy(
-    {},
-    { get: (_, name, receiver: FieldPath) => (typeof name === 'string' ? receiver.child(name) : undefined) },
-  ),
-);
+// Any property that a FieldPath lacks is a child. A proxy is slow, so it serves each name once and leaves a getter.
+function firstChild(_: object, name: string | symbol, receiver: FieldPath): At | undefined {
+  if (typeof name !== 'string') return undefined;
+  Object.defineProperty(FieldPath.prototype, name, {
+    get(this: FieldPath) {
+      return this.child(name);
+    },
+  });
+  return receiver.child(name);
+}
+Object.setPrototypeOf(FieldPath.prototype, new Proxy({}, { get: firstChild }));
 
 /** Runs checks from the root of an object, and returns what they reported. */
 export function collectCauses<T>(check: (at: At<T>) => void): StatusCause[] {
