@@ -14,6 +14,13 @@ export type SqliteReply = { error: string } | { revision?: number; rows?: Row[] 
 const checksumOf = ([collection, key, revision, json]: Row): number =>
   crc32(String(json), crc32(`${collection} ${key} ${revision}`));
 
+// Text is read as bytes, because libsql aborts the process on text that damage has left invalid.
+const allRecords = `SELECT CAST(collection AS BLOB), CAST(key AS BLOB), CAST(revision AS INTEGER), CAST(json AS BLOB),
+  CAST(checksum AS INTEGER) FROM objects`;
+type StoredRecord = [collection: Buffer, key: Buffer, revision: number, json: Buffer, checksum: number];
+const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
+const textOf = (bytes: Buffer): string => utf8.decode(bytes);
+
 function open(path: string): Record<SqliteRequest['is'], (rows: Row[]) => SqliteReply> {
   // It holds Secrets. SQLite gives its other files the same mode.
   closeSync(openSync(path, 'a', 0o600));
@@ -38,10 +45,15 @@ function open(path: string): Record<SqliteRequest['is'], (rows: Row[]) => Sqlite
     load() {
       const problem = String(select('PRAGMA quick_check(1)')[0]?.[0]);
       if (problem !== 'ok') return { error: problem.replaceAll('\n', ' ') };
-      const rows = select('SELECT collection, key, revision, json, checksum FROM objects') as Row[];
-      const changed = rows.find((row) => row.pop() !== checksumOf(row));
-      if (changed) return { error: `the record of ${changed[0]} ${changed[1]} does not match its checksum` };
-      const deleted = Number(select('SELECT revision FROM last_deletion')[0]?.[0] ?? 1);
+      const rows: Row[] = [];
+      for (const record of database.prepare(allRecords).raw().iterate()) {
+        const [collection, key, revision, json, checksum] = record as StoredRecord;
+        const row: Row = [textOf(collection), textOf(key), revision, textOf(json)];
+        if (checksum !== checksumOf(row))
+          return { error: `the record of ${row[0]} ${row[1]} does not match its checksum` };
+        rows.push(row);
+      }
+      const deleted = Number(select('SELECT CAST(revision AS INTEGER) FROM last_deletion')[0]?.[0] ?? 1);
       return { rows, revision: rows.reduce((latest, [, , revision]) => Math.max(latest, revision), deleted) };
     },
     append(rows) {

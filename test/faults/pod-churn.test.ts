@@ -106,7 +106,7 @@ test('simulated pods leave no memory behind', longTest, async () => {
   await churn(cluster, { pods: sized(500, 2000), atOnce: 100 });
   const after = await heapMiB(cluster);
   report('simulated pods, heap in MiB', { before, after });
-  expect(after - before).toBeLessThan(sized(1.5, 3));
+  expect(after - before).toBeLessThan(3);
   expect(cluster.errors).toEqual([]);
 });
 

@@ -21,7 +21,7 @@ export interface View {
 }
 
 const views = new Set(['Table', 'PartialObjectMetadata', 'PartialObjectMetadataList']);
-const itemsPerPiece = 64;
+const charactersPerPiece = 128 * 1024;
 
 export function viewOf({ headers }: Request): View | undefined {
   if (!headers.accept?.includes('as=')) return undefined;
@@ -88,7 +88,7 @@ export function presentList(request: Request, call: Call, { metadata, entries }:
       let piece = `${stringifyJson(head).slice(0, -1)},"items":[`;
       for (const [index, entry] of entries.entries()) {
         piece += index === 0 ? itemOf(entry) : `,${itemOf(entry)}`;
-        if (index % itemsPerPiece !== itemsPerPiece - 1) continue;
+        if (piece.length < charactersPerPiece) continue;
         yield piece;
         piece = '';
       }
