@@ -108,7 +108,7 @@ test.for(Object.keys(parsers))('%s neither crash nor hang', longTest, async (nam
     if (count % 100 === 0) await nextTurn();
   }
   expect(failures).toEqual([]);
-  expect(accepted).toBeGreaterThan(inputs / 50);
+  expect(accepted).toBeGreaterThan(inputs / 100);
   report(`fuzzing ${name}`, { inputs, accepted });
 });
 

@@ -52,10 +52,19 @@ async function readHeader(reader: ByteReader): Promise<Header | undefined> {
   const offset = reader.position;
   const block = await reader.read(blockBytes);
   if (block.length === 0) return undefined;
-  const header = block.length === blockBytes ? new Header(block) : undefined;
+  const header = block.length === blockBytes ? decodeHeader(block) : undefined;
   if (header?.nullBlock) return undefined;
   if (header?.cksumValid) return header;
   throw new PinnaceError(offset === 0 ? 'it is not a tar archive' : `the tar archive is damaged at byte ${offset}`);
+}
+
+/** Undefined if one of its numbers cannot be read. */
+function decodeHeader(block: Buffer): Header | undefined {
+  try {
+    return new Header(block);
+  } catch {
+    return undefined;
+  }
 }
 
 async function readExtension(reader: ByteReader, size: number): Promise<string> {
@@ -64,17 +73,23 @@ async function readExtension(reader: ByteReader, size: number): Promise<string> 
 }
 
 function entryOf(header: Header, extended: HeaderData): TarEntry {
-  const size = Number(extended.size ?? header.size ?? 0);
-  const path = String(extended.path ?? header.path ?? '');
-  if (!Number.isSafeInteger(size) || size < 0) throw new PinnaceError(`the tar archive gives "${path}" no valid size`);
-  return {
+  const entry: TarEntry = {
     type: header.type,
-    path,
+    path: String(extended.path ?? header.path ?? ''),
     linkPath: String(extended.linkpath ?? header.linkpath ?? ''),
-    size,
+    size: Number(extended.size ?? header.size ?? 0),
     mode: (header.mode ?? 0) & 0o7777,
     uid: Number(extended.uid ?? header.uid ?? 0),
     gid: Number(extended.gid ?? header.gid ?? 0),
     modified: extended.mtime ?? header.mtime ?? new Date(0),
   };
+  const part = invalidPartOf(entry);
+  if (part) throw new PinnaceError(`the tar archive gives ${JSON.stringify(entry.path)} no valid ${part}`);
+  return entry;
+}
+
+function invalidPartOf({ path, linkPath, size, uid, gid }: TarEntry): string | undefined {
+  if (!Number.isSafeInteger(size) || size < 0) return 'size';
+  if ([uid, gid].some((id) => id >>> 0 !== id)) return 'owner';
+  return (path + linkPath).includes('\0') ? 'name' : undefined;
 }
