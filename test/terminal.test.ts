@@ -31,7 +31,7 @@ const test = cliTest.extend<{ open: (command: string[], env?: object) => ReturnT
 
 test.for([
   ['bash', '--norc', 'eval "$(pinnace completion bash)"'],
-  ['zsh', '--no-rcs', 'autoload compinit; compinit -u; eval "$(pinnace completion zsh)"'],
+  ['zsh', '--no-rcs', 'bindkey -e; autoload compinit; compinit -u; eval "$(pinnace completion zsh)"'],
   ['fish', '--no-config', 'pinnace completion fish | source'],
 ])('Tab in %s completes commands, flags, values and files', async ([shell, flag, setup], { home, open, skip }) => {
   needs({ skip }, shell);
