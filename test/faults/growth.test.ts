@@ -25,17 +25,20 @@ test(
     onTestFinished(() => watcher.close());
     watcher.open('GET', `${configMaps}?watch=1`).on('error', () => {});
 
-    const [memory, disk] = [[], []];
+    const [heap, disk] = [[], []];
     let count = 0;
     while (count < updates) {
       await inParallel(2, updates / samples, () => server.http.must('PUT', `${configMaps}/busy`, version(count++)));
-      memory.push(server.memoryMiB());
+      heap.push(await server.heapMiB());
       disk.push(diskKiB());
     }
-    report('updates of one object', { updates, memoryMiB: memory, diskKiB: disk });
+    const peakMiB = server.memoryMiB('VmHWM');
+    report('updates of one object', { updates, heapMiB: heap, peakMiB, diskKiB: disk });
     // The history is full after 3,300 updates. Kept versions would add 10 MiB for each thousand after that.
     const growth = (series: number[]) => Math.min(...series.slice(-3)) - Math.max(...series.slice(0, samples / 2));
-    expect(growth(memory), memory.join()).toBeLessThan(25);
+    expect(growth(heap), heap.join()).toBeLessThan(10);
+    // For what lies outside the heap, such as the watcher's unsent events: 1 GB in the full form.
+    expect(peakMiB).toBeLessThan(600);
     expect(growth(disk), disk.join()).toBeLessThan(100);
     expect(Math.max(...disk)).toBeLessThan(20 * 1024);
   },
